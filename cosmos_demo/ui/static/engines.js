@@ -4,14 +4,11 @@ const rows = new Map();
 const LABELS = { download: "Download", build: "Build engine", load: "Load", unload: "Unload", stop: "Stop" };
 
 function fill(node, tag, texts, prepare = () => {}) {
-  if (node.dataset.drawn === (node.dataset.drawn = texts.join("\n"))) return;
-  node.replaceChildren(
-    ...texts.map((text) => {
-      const child = Object.assign(document.createElement(tag), { textContent: text });
-      prepare(child, text);
-      return child;
-    }),
-  );
+  drawList(node, texts, (text) => {
+    const child = Object.assign(document.createElement(tag), { textContent: text });
+    prepare(child, text);
+    return child;
+  });
 }
 
 function drawRow(model, work) {

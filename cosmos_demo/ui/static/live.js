@@ -2,6 +2,7 @@
 // model drops frames and never queues them. Each says all that is wanted, so a restart mends itself.
 
 const [live, webcam, relayed] = [part("live"), part("webcam"), part("relayed")];
+const camera = cameraIn(webcam);
 const MILLISECONDS_BETWEEN = 200;
 const LONGEST_SIDE = 640;
 let wish = null;
@@ -9,30 +10,19 @@ let known = null;
 let told = false;
 
 const ago = (seconds) => (seconds < 1 ? "just now" : `${Math.round(seconds)} s ago`);
-const fail = (problem, remedy) => showError(part("error"), { problem, remedy });
-
-function closeWebcam() {
-  webcam.srcObject?.getTracks().forEach((track) => track.stop());
-  webcam.srcObject = null;
-}
 
 async function openWebcam(hadOne) {
-  if (webcam.srcObject?.active) return true;
   try {
-    const video = { width: { ideal: 1280 }, facingMode: "environment" };
-    webcam.srcObject = await navigator.mediaDevices.getUserMedia({ video });
-    return true;
+    return await camera.open();
   } catch (error) {
     // One that was unplugged may come back.
     if (hadOne && error.name !== "NotAllowedError") {
       showLatest(false);
       setText(part("state"), "Reconnecting to the camera");
-      return false;
+    } else {
+      setWish(null);
+      showError(part("error"), cameraProblem(error));
     }
-    setWish(null);
-    if (!navigator.mediaDevices) fail("Browsers allow the camera only on localhost or HTTPS.", "Open the app there.");
-    else if (error.name === "NotAllowedError") fail("The camera is blocked.", "Allow it in the address bar.");
-    else fail("No camera could be opened.", "Connect one, or close the program that is using it.");
     return false;
   }
 }
@@ -66,9 +56,9 @@ function drawTimeline(timeline) {
 }
 
 function showLatest(holds) {
-  const latest = holds && part("entries").firstElementChild;
+  const latest = holds ? part("entries").firstElementChild : null;
   part("latest").hidden = !latest;
-  part("screen").classList.toggle("yes", Boolean(latest && latest.classList.contains("yes")));
+  part("screen").classList.toggle("yes", Boolean(latest?.classList.contains("yes")));
 }
 
 function drawNews({ status, error, blind, ages = [], timeline, picture }) {
@@ -82,7 +72,7 @@ function drawNews({ status, error, blind, ages = [], timeline, picture }) {
   if (timeline) drawTimeline(timeline);
   showLatest(!blind);
   setText(part("age", part("latest")), ago(ages[0]));
-  [...part("entries").children].forEach((row, at) => setText(part("age", row), ago(ages[at])));
+  for (const [at, row] of [...part("entries").children].entries()) setText(part("age", row), ago(ages[at]));
 }
 
 function setWish(wanted) {
@@ -90,7 +80,7 @@ function setWish(wanted) {
   live.dataset.view = wish ? "on" : "off";
   part("go").textContent = wish ? "Stop" : "Start watching";
   webcam.hidden = !wish || wish.owners;
-  if (webcam.hidden) closeWebcam();
+  if (webcam.hidden) camera.close();
   relayed.hidden = true;
   showLatest(false);
   setText(part("state"), wish && "Starting");
@@ -109,7 +99,7 @@ async function exchange() {
   const asked = wish;
   // Out of sight, the camera is let go and the model left to others.
   if (!asked || !live.offsetParent) {
-    closeWebcam();
+    camera.close();
     if (told) await server.exchange_live({ watching: false });
     told = false;
   } else if (asked.owners || (await openWebcam(told))) {

@@ -3,6 +3,7 @@
 
 const stage = part("stage");
 const chooser = element.querySelector("input[type=file]");
+const camera = cameraIn(part("viewfinder"));
 const LONGEST_RECORDING_SECONDS = 120;
 let restingView = "empty";
 let sending = null;
@@ -37,7 +38,8 @@ function send(file) {
   closeCamera();
   beginOpening();
   showProgress(part("working"), "Uploading", 0);
-  const request = (sending = new XMLHttpRequest());
+  const request = new XMLHttpRequest();
+  sending = request;
   const failed = () =>
     fail(`${file.name} could not be uploaded.`, "Check that the app is running and its disk has room.");
   request.upload.onprogress = ({ loaded, total }) =>
@@ -53,34 +55,28 @@ function send(file) {
 
 async function openCamera() {
   showError(part("error"), null);
-  if (!navigator.mediaDevices) {
-    return fail("Browsers allow the camera only on localhost or HTTPS.", "Upload a recording instead.");
-  }
   try {
-    closeCamera();
-    const video = { width: { ideal: 1280 }, facingMode: "environment" };
-    part("viewfinder").srcObject = await navigator.mediaDevices.getUserMedia({ video });
-    part("player").pause();
-    stage.dataset.view = "camera";
-    part("record").focus();
+    if (!(await camera.open())) return;
   } catch (error) {
-    if (error.name === "NotAllowedError") fail("The camera is blocked.", "Allow it in the address bar.");
-    else fail("No camera could be opened.", "Connect one, or close the program that is using it.");
+    return showError(part("error"), cameraProblem(error));
   }
+  part("player").pause();
+  stage.dataset.view = "camera";
+  part("record").focus();
 }
 
 function closeCamera() {
   if (recorder) recorder.onstop = null;
   recorder = null;
-  part("viewfinder").srcObject?.getTracks().forEach((track) => track.stop());
-  part("viewfinder").srcObject = null;
+  camera.close();
   part("record").textContent = "Record";
   stage.dataset.view = restingView;
 }
 
 function toggleRecording() {
   if (recorder) return recorder.stop();
-  const current = (recorder = new MediaRecorder(part("viewfinder").srcObject));
+  const current = new MediaRecorder(part("viewfinder").srcObject);
+  recorder = current;
   const chunks = [];
   const started = Date.now();
   current.ondataavailable = ({ data }) => {
@@ -90,8 +86,7 @@ function toggleRecording() {
     part("record").textContent = `Finish · ${seconds} s`;
     if (seconds >= LONGEST_RECORDING_SECONDS) current.stop();
   };
-  current.onstop = () =>
-    send(new File(chunks, `recording.${chunks[0]?.type.includes("mp4") ? "mp4" : "webm"}`));
+  current.onstop = () => send(new File(chunks, `recording.${chunks[0]?.type.includes("mp4") ? "mp4" : "webm"}`));
   current.start(500);
   part("record").textContent = "Finish · 0 s";
 }
@@ -125,7 +120,9 @@ drawOnChange((value) => {
   showError(part("error"), value.error);
 });
 
-element.addEventListener("click", ({ target }) => {
+element.addEventListener("click", ({ target, detail: clicks }) => {
+  // The second half of a double click would land on the button that has taken the first one's place.
+  if (clicks > 1) return;
   if (target.closest(".camera")) openCamera();
   else if (target.closest(".record")) toggleRecording();
   else if (target.closest(".cancel")) closeCamera();

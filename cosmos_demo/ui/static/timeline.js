@@ -43,14 +43,20 @@ drawOnChange(({ clip, duration, start, end, moments = [], scanned, gaps }) => {
   if (!duration) return;
   length = duration;
   // Not at every update, which would pull a handle out of the user's hand.
-  if (shownRange !== (shownRange = `${clip} ${duration} ${start} ${end}`)) {
+  const newRange = `${clip} ${duration} ${start} ${end}`;
+  if (shownRange !== newRange) {
+    shownRange = newRange;
     from.max = to.max = Math.ceil(duration * 10) / 10;
     [from.value, to.value] = [start, end ?? to.max];
     drawRange();
   }
   setText(part("heading"), moments.length ? `${moments.length} event${moments.length > 1 ? "s" : ""}` : "Timeline");
   place(part("scanned"), ...(scanned ?? [0, 0]));
-  drawList(part("marks"), moments.filter((each) => each.start <= length), drawMark);
+  drawList(
+    part("marks"),
+    moments.filter((each) => each.start <= length),
+    drawMark,
+  );
   drawList(part("moments"), moments, drawMoment);
   part("offer").hidden = !gaps;
   setText(part("gaps"), gaps);

@@ -59,7 +59,7 @@ drawOnChange(({ hasMedia, busy, turns = [], suggestions = [], hint }) => {
     drawn.delete(id);
   }
   if (isNewTurn) askStage().showPlaces(null);
-  turns.forEach((turn, at) => drawTurn(turn, at === turns.length - 1));
+  for (const turn of turns) drawTurn(turn, turn === turns.at(-1));
   scroller.classList.toggle("empty", !turns.length);
   setText(part("headline"), hasMedia ? "What would you like to know?" : "Ask a video anything");
   setText(
