@@ -13,11 +13,12 @@ setup: .venv/app.installed
 test: .venv/dev.installed $(if $(filter Linux,$(shell uname)),.venv/edge-llm)
 	$(BIN)/python -m pytest -n 2 $(ARGS)
 
-lint: .venv/dev.installed
+lint: .venv/dev.installed node_modules/biome.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	node_modules/.bin/biome ci --error-on-warnings
 
 bench: .venv/bench.installed
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -32,6 +33,11 @@ bench: .venv/bench.installed
 
 .venv/dev.installed .venv/bench.installed: .venv/%.installed: .venv/app.installed
 	$(BIN)/python -m pip install -e ".[$*]"
+	@touch $@
+
+# Biome lints the page's scripts and styles. package.json pins it, so there is no lock file.
+node_modules/biome.installed: package.json
+	npm install --no-package-lock --no-audit --no-fund
 	@touch $@
 
 # NVIDIA's server, for its HTTP layer. It pins its own versions, so it stays out of the app's way.
