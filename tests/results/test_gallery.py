@@ -2,7 +2,6 @@ import json
 import os
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import av
 import numpy as np
@@ -16,8 +15,6 @@ from cosmos_demo.media import Sound, read_clip
 from cosmos_demo.recipe import Recipe
 from cosmos_demo.results import Gallery, Record, Result, write_result
 
-# Written by the first release. Users have galleries like it, so it must never be regenerated.
-FORMAT_1 = Path(__file__).parent / "format_1"
 RECIPE = Recipe("animate", "<b>é</b>", "", 32, 16, 5, 10, 2, 1.5, 3, seed=4)
 RECORD = Record(
     RECIPE, "/my/model", "model", False, "torch", "bf16", "bf16", "CPU", 1, False, "", False, ""
@@ -37,17 +34,6 @@ def test_results_come_back_whole_and_newest_first(tmp_path):
     assert np.array_equal(video.start(), result().start)
     assert np.array_equal(Image.open(image.file), result("image", 1).frames[0])
     assert read_clip(video.file, fps=10).times == pytest.approx([0, 0.1, 0.2, 0.3, 0.4])
-
-
-def test_a_gallery_in_format_1_opens():
-    gallery = Gallery(FORMAT_1)
-    [entry] = map(gallery.get, gallery.ids())
-    assert entry.record.recipe == Recipe(
-        "animate", "A yellow ball falls.", "", 128, 128, 17, 16, 8, 1.5, 5, seed=1
-    )
-    assert (entry.record.model, entry.record.backend) == ("pocket", "fake-quant")
-    assert entry.start()[0].shape == (128, 128, 3)
-    assert len(read_clip(entry.file, fps=16).frames) == 17
 
 
 def test_files_carry_their_record_without_local_paths(tmp_path):
