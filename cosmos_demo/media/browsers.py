@@ -1,7 +1,6 @@
 """What current Chrome, Edge, Firefox and Safari all show correctly."""
 
 from cosmos_demo.media.decode import Keyframes
-from cosmos_demo.media.packets import UNTIMED_FORMATS
 from cosmos_demo.media.picture import Picture
 from cosmos_demo.media.source import Source
 from cosmos_demo.media.video import Video
@@ -53,6 +52,7 @@ def plays_file(video: Video) -> bool:
         supported
         and video.declares_duration
         and video.stream_count == 1
+        and not (video.timeline.restarted or video.timeline.unread_recording)
         and abs(video.timeline.origin * video.timeline.tick) <= _MAX_START_SECONDS
     )
 
@@ -61,7 +61,7 @@ def plays_stream_in_mp4(video: Video) -> bool:
     return (
         video.codec == "h264"
         and video.profile in _H264_PROFILES
-        and video.format not in UNTIMED_FORMATS
+        and video.has_display_times
         and video.keyframes is Keyframes.CLOSED  # Chromium fails to seek in the other kinds.
         and _has_plain_frames(video)
     )
@@ -75,5 +75,5 @@ def _has_plain_frames(video: Video) -> bool:
         and video.size[0] * video.size[1] <= _MAX_VIDEO_PIXELS
         and not video.geometry.is_mirrored
         and not video.interlaced
-        and not video.warnings
+        and not (video.damaged or video.timeline.promised)
     )

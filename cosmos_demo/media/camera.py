@@ -4,6 +4,7 @@ import io
 import math
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,8 +15,10 @@ import numpy as np
 from PIL import Image
 
 from cosmos_demo.errors import UserError
+from cosmos_demo.media.contrast import UNCHANGED, Contrast
 from cosmos_demo.media.footage import open_footage
 from cosmos_demo.media.limits import DEFAULT_LIMITS
+from cosmos_demo.media.pixels import contrast_of, is_high_bit, sample_of
 from cosmos_demo.media.render import Geometry, Renderer
 from cosmos_demo.media.sampling import fit_size, sample_times
 from cosmos_demo.media.source import Source
@@ -23,6 +26,7 @@ from cosmos_demo.media.source import Source
 FRAMES_A_SECOND = 8
 LONGEST_SIDE = 960
 _SILENT_SECONDS = 5
+_CONTRAST_SAMPLES, _CONTRAST_EVERY_SECONDS = 10, 2
 _MOST_SENT_PIXELS = 1920 * 1920
 
 
@@ -78,7 +82,7 @@ class Camera:
             how = {"format": "rtsp", "options": {"rtsp_transport": "tcp"}}
         with av.open(self.place, "r", timeout=_SILENT_SECONDS, **how) as source:
             stream, renderer, due = source.streams.video[0], None, 0.0
-            heard_at = math.inf
+            heard_at, recent = math.inf, _RecentContrast()
             for packet in source.demux(stream):
                 if stop.is_set():
                     return
@@ -96,7 +100,9 @@ class Camera:
                     if renderer is None:
                         geometry = Geometry.of(stream, frame)
                         size = fit_size(geometry.shown_size(frame), None, LONGEST_SIDE)
-                        renderer = Renderer(geometry, size)
+                        renderer = Renderer(geometry, size, UNCHANGED)
+                    if is_high_bit(frame):
+                        renderer.contrast = recent.update(frame, now)
                     yield renderer.render(frame)
 
     def _looping(self, stop: threading.Event) -> Iterator[np.ndarray]:
@@ -116,6 +122,21 @@ class Camera:
                 if stop.is_set():
                     return
             stop.wait(1 / FRAMES_A_SECOND)
+
+
+class _RecentContrast:
+    """A live source has no whole clip to judge by, so its contrast follows the last few seconds."""
+
+    def __init__(self) -> None:
+        self._samples: deque[np.ndarray] = deque(maxlen=_CONTRAST_SAMPLES)
+        self._contrast, self._due = UNCHANGED, 0.0
+
+    def update(self, frame: av.VideoFrame, now: float) -> Contrast:
+        if now >= self._due:
+            self._samples.append(sample_of(frame))
+            self._contrast = contrast_of(self._samples, frame)
+            self._due = now + _CONTRAST_EVERY_SECONDS
+        return self._contrast
 
 
 def read_sent_frame(jpeg: bytes) -> np.ndarray:

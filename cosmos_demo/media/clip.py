@@ -45,20 +45,22 @@ def read_clip(
     limits: Limits = DEFAULT_LIMITS,
     stop: threading.Event | None = None,
     on_progress: Callable[[float], None] | None = None,
+    source_fps: float | None = None,
 ) -> Clip:
     """Sample `fps` frames a second, thinned evenly to `max_frames`.
 
     `start` and `end` pick a part, whose times and duration are still those of the whole clip.
     Frames are scaled down until together they hold at most `total_pixels` and no side is longer
-    than `max_side`. With neither, the two defaults above apply. Raises `UserError` for whatever
-    cannot be read, and `Stopped` once `stop` is set.
+    than `max_side`. With neither, the two defaults above apply. `source_fps` is the frame rate of
+    a video that has no timestamps. Raises `UserError` for whatever cannot be read, and `Stopped`
+    once `stop` is set.
     """
     _check_settings(fps, max_frames, total_pixels, max_side)
     if total_pixels is None and max_side is None:
         total_pixels, max_side = DEFAULT_TOTAL_PIXELS, DEFAULT_MAX_SIDE
     report = on_progress or (lambda fraction: None)
 
-    source = Source(path, limits, stop)
+    source = Source(path, limits, stop, source_fps)
     footage = open_footage(source)
     length = part_length(source, footage.duration, start, end)
     count = sample_count(length, fps, int(max_frames))

@@ -11,19 +11,29 @@ from av.stream import Discard, Disposition
 from cosmos_demo.errors import UserError
 from cosmos_demo.media.source import Source
 
-RAW_FORMATS = ("h264", "hevc", "vvc", "obu", "av1", "m4v", "mpegvideo", "mjpeg", "jpeg_pipe")
+# These hold frames and no timestamps.
+_RAW_FORMATS = (
+    *("h264", "hevc", "vvc", "obu", "av1", "m4v", "mpegvideo"),
+    *("mjpeg", "jpeg_pipe", "mpjpeg"),
+)
+# These store frames in decoding order and do not say when each is shown.
+_DECODING_ORDER_FORMATS = ("avi", "asf")
 _VIDEO_FORMATS = (
     *("mov", "matroska", "avi", "mpegts", "mpeg", "flv", "asf", "ogg", "mxf", "nut", "ivf"),
-    *("dv", "rm", "wtv", "dhav", "mpjpeg", "yuv4mpegpipe"),
+    *("dv", "rm", "wtv", "dhav", "yuv4mpegpipe"),
 )
 # Let in only so that they can be refused by name.
 _SOUND_FORMATS = ("mp3", "wav", "flac", "aac", "aiff", "caf", "amr", "ac3")
 # No format listed can name another file, and no protocol is allowed should one try.
 _OPEN_OPTIONS = {
-    "format_whitelist": ",".join(RAW_FORMATS + _VIDEO_FORMATS + _SOUND_FORMATS),
+    "format_whitelist": ",".join(_RAW_FORMATS + _VIDEO_FORMATS + _SOUND_FORMATS),
     "protocol_whitelist": "none",
 }
 _PLAYLIST_STARTS = (b"#extm3u", b"ffconcat", b"[playlist]", b"file ", b"v=0")
+_ASSUMED_FPS = 25
+# Outside these, a raw stream's header gives its clock's rate or nonsense, not a frame rate.
+_LOWEST_FPS, HIGHEST_FPS = 0.1, 999
+_ARTWORK = Disposition.attached_pic | Disposition.timed_thumbnails
 
 
 @dataclass(frozen=True)
@@ -33,24 +43,51 @@ class Track:
     source: Source
     container: InputContainer
     stream: av.VideoStream
+    ignores_timestamps: bool = False
 
     @property
     def format(self) -> str:
         return self.container.format.name.split(",")[0]
 
     @property
-    def tick(self) -> float:
-        """Seconds in one unit of the stream's timestamps."""
-        return float(self.stream.time_base or 1)
+    def has_timestamps(self) -> bool:
+        """If not, frames are timed by counting them at `frame_rate`."""
+        return self.format not in _RAW_FORMATS and not self.ignores_timestamps
+
+    @property
+    def has_display_times(self) -> bool:
+        return self.has_timestamps and self.format not in _DECODING_ORDER_FORMATS
+
+    @property
+    def stated_rate(self) -> float | None:
+        """The frame rate in the header of a stream with no timestamps, if it is plausible."""
+        rate = float(self.stream.codec_context.framerate or 0)
+        return rate if _LOWEST_FPS <= rate <= HIGHEST_FPS else None
 
     @property
     def frame_rate(self) -> float:
-        declared = self.stream.codec_context.framerate if self.format in RAW_FORMATS else None
-        return float(declared or self.stream.guessed_rate or 25)
+        if self.has_timestamps:
+            return float(self.stream.guessed_rate or _ASSUMED_FPS)
+        return self.source.fps or self.stated_rate or _ASSUMED_FPS
+
+    @property
+    def trusts_durations(self) -> bool:
+        """A raw stream's parser works them out from its header, for fields and repeats too."""
+        return self.has_timestamps or (self.format in _RAW_FORMATS and bool(self.stated_rate))
+
+    @property
+    def tick(self) -> float:
+        """Seconds in one unit of the timestamps that `Packets` gives."""
+        if not self.trusts_durations:
+            return 1 / self.frame_rate
+        tick = float(self.stream.time_base or 1)
+        if self.has_timestamps or not self.stated_rate:
+            return tick
+        return tick * self.stated_rate / self.frame_rate
 
 
 @contextmanager
-def open_track(source: Source) -> Iterator[Track]:
+def open_track(source: Source, ignore_timestamps: bool = False) -> Iterator[Track]:
     pixel_limit = source.limits.max_frame_pixels
     with source.open() as file:
         try:
@@ -67,12 +104,16 @@ def open_track(source: Source) -> Iterator[Track]:
             for other in container.streams:
                 if other.index != stream.index:
                     other.discard = Discard.all
-            yield Track(source, container, stream)
+            yield Track(source, container, stream, ignore_timestamps)
+
+
+def video_streams(container: InputContainer) -> list[av.VideoStream]:
+    """Without cover art and thumbnails."""
+    return [stream for stream in container.streams.video if not stream.disposition & _ARTWORK]
 
 
 def _main_stream(source: Source, container: InputContainer) -> av.VideoStream:
-    artwork = Disposition.attached_pic | Disposition.timed_thumbnails
-    streams = [stream for stream in container.streams.video if not stream.disposition & artwork]
+    streams = video_streams(container)
     if not streams:
         if not container.streams.audio:
             raise _why_not_video(source)

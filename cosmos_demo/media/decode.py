@@ -9,7 +9,7 @@ from itertools import islice
 import av
 
 from cosmos_demo.media.container import Track
-from cosmos_demo.media.packets import UNTIMED_FORMATS, Packets
+from cosmos_demo.media.packets import Packets
 from cosmos_demo.media.sampling import nearest
 from cosmos_demo.media.skipping import Step, drop_unneeded, mark_wanted
 from cosmos_demo.media.timeline import Timeline
@@ -71,7 +71,7 @@ class Decoder:
     ) -> Iterator[TimedFrame]:
         self._codec.thread_type = "AUTO"
         self._codec.thread_count = min(os.cpu_count() or 1, _MAX_THREADS)
-        if self._reorders and self._track.format in UNTIMED_FORMATS:
+        if self._reorders and not self._track.has_display_times:
             return nearest(self._count_every_frame(), targets)
         lookahead = _REORDER_LOOKAHEAD if self._reorders else 1
         # The two fields of an interlaced frame can be separate packets.

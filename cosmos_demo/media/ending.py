@@ -25,9 +25,10 @@ def read_ending(
     until: float | None = None,
     limits: Limits = DEFAULT_LIMITS,
     stop: threading.Event | None = None,
+    source_fps: float | None = None,
 ) -> Clip:
     """Exactly `count` frames, `1/fps` apart, up to the last or `until`. Some may repeat."""
-    source = Source(path, limits, stop)
+    source = Source(path, limits, stop, source_fps)
     footage = open_footage(source)
     size = fit_size(footage.size, None, _MAX_SIDE)
     last = [time for time, _ in footage.frames_at([min(footage.duration, until or math.inf)], size)]

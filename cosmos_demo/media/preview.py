@@ -13,7 +13,6 @@ import numpy as np
 
 from cosmos_demo.media import browsers
 from cosmos_demo.media.animation import Animation
-from cosmos_demo.media.container import open_track
 from cosmos_demo.media.footage import open_footage
 from cosmos_demo.media.limits import DEFAULT_LIMITS, Limits
 from cosmos_demo.media.packets import Packets
@@ -45,9 +44,10 @@ def playable_preview(
     *,
     limits: Limits = DEFAULT_LIMITS,
     stop: threading.Event | None = None,
+    source_fps: float | None = None,
 ) -> Preview:
     """The file itself if browsers show it correctly, or else a new MP4 or JPEG in `folder`."""
-    source = Source(path, limits, stop)
+    source = Source(path, limits, stop, source_fps)
     footage = open_footage(source)
     target = folder / f"preview-{uuid.uuid4().hex}.mp4"
     if isinstance(footage, Picture):
@@ -77,7 +77,7 @@ def _remux(video: Video, target: Path) -> bool:
         return False
     origin = video.timeline.origin
     try:
-        with open_track(video.source) as track, new_mp4(target) as output:
+        with video.open() as track, new_mp4(target) as output:
             stream = output.add_stream_from_template(track.stream)
             started = False
             for pts, packet in Packets(track):

@@ -8,6 +8,8 @@ import numpy as np
 from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
 
 from cosmos_demo.media.colour import to_ordinary_colour
+from cosmos_demo.media.contrast import Contrast, to_8_bits
+from cosmos_demo.media.pixels import has_alpha, high_bit_values, is_high_bit
 from cosmos_demo.media.sampling import Size
 
 # AVColorSpace values that the scaler accepts: RGB, BT.709, FCC, both BT.601, 240M and BT.2020.
@@ -54,7 +56,8 @@ class Geometry:
 class Renderer:
     """Gives upright RGB arrays of one size. Scales first, so that the rest is cheap."""
 
-    def __init__(self, geometry: Geometry, size: Size) -> None:
+    def __init__(self, geometry: Geometry, size: Size, contrast: Contrast) -> None:
+        self.contrast = contrast
         self._geometry = geometry
         self._size = size
         self._scaler = VideoReformatter()
@@ -83,20 +86,27 @@ class Renderer:
 
     def _scale(self, frame: av.VideoFrame, width: int, height: int) -> np.ndarray:
         matrix = None if frame.colorspace in _KNOWN_MATRICES else _customary_matrix(frame)
-        has_alpha = any(component.is_alpha for component in frame.format.components)
+        if frame.interlaced_frame:
+            frame = _top_field(frame)
+        if self.contrast.levels and is_high_bit(frame):
+            # Before scaling, which would smear an invalid pixel's value over its neighbours.
+            visible = to_8_bits(high_bit_values(frame), *self.contrast.levels)
+            frame = av.VideoFrame.from_ndarray(visible, "gray" if visible.ndim == 2 else "rgb24")
+        transparent = has_alpha(frame)
         pixels = self._scaler.reformat(
-            _top_field(frame) if frame.interlaced_frame else frame,
+            frame,
             width,
             height,
-            "rgba" if has_alpha else "rgb24",
+            "rgba" if transparent else "rgb24",
             src_colorspace=matrix,
             interpolation=_SCALING,
             threads=1,
         ).to_ndarray()
-        if not has_alpha:
+        if not transparent:
             return pixels
         opacity = pixels[..., 3:] / np.float32(255)
-        return (pixels[..., :3] * opacity + 255 * (1 - opacity)).round().astype(np.uint8)
+        behind = self.contrast.background * (1 - opacity)
+        return (pixels[..., :3] * opacity + behind).round().astype(np.uint8)
 
 
 def _customary_matrix(frame: av.VideoFrame) -> Colorspace:

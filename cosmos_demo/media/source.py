@@ -13,6 +13,7 @@ from cosmos_demo.errors import Stopped, UserError
 from cosmos_demo.media.limits import Limits
 from cosmos_demo.units import format_bytes
 
+LOWEST_SOURCE_FPS, HIGHEST_SOURCE_FPS = 0.001, 10_000
 _LFS_POINTER = b"version https://git-lfs"
 
 
@@ -20,8 +21,19 @@ class Source:
     """Refuses what is plainly not media on creation. Every read of the file goes through it."""
 
     def __init__(
-        self, path: str | os.PathLike[str], limits: Limits, stop: threading.Event | None
+        self,
+        path: str | os.PathLike[str],
+        limits: Limits,
+        stop: threading.Event | None,
+        fps: float | None = None,
     ) -> None:
+        """`fps` is the frame rate that the user gives for a video that has no timestamps."""
+        if fps is not None and not LOWEST_SOURCE_FPS <= fps <= HIGHEST_SOURCE_FPS:
+            raise UserError(
+                f"The source frame rate cannot be {fps}.",
+                f"Give a number from {LOWEST_SOURCE_FPS} to {HIGHEST_SOURCE_FPS:,}, such as 30.",
+            )
+        self.fps = fps
         self.path = Path(path)
         self.name = f"“{self.path.name}”"
         self.limits = limits

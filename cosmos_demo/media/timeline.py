@@ -8,12 +8,15 @@ from itertools import islice
 import av
 
 from cosmos_demo.media.container import Track, open_track
+from cosmos_demo.media.joined import has_header_after, is_one_recording
 from cosmos_demo.media.packets import Packets
 from cosmos_demo.media.source import Source
 
 _INDEXED_FORMATS = ("mov", "matroska")
 _HEAD_PACKETS = 64
 _BEYOND_ANY_END_SECONDS = 10**10
+# A raw stream copied into a container can keep its clock's rate as its frame rate.
+_IMPOSSIBLE_FPS, _FRAMES_TO_JUDGE = 10_000, 16
 
 
 @dataclass(frozen=True)
@@ -23,8 +26,13 @@ class Timeline:
     duration: float
     frame_count: int | None
     can_seek: bool
-    promised: float | None  # The length that the header gives, if the data falls short of it.
-    damaged: bool
+    promised: float | None = None  # The length that the header gives, if the data falls short.
+    damaged: bool = False
+    ignores_timestamps: bool = False
+    restarted: bool = False  # Joined recordings, which are read one after the other.
+    unread_recording: bool = False  # One that FFmpeg does not go on to.
+    late_stream: bool = False
+    pauses: tuple[tuple[float, float], ...] = ()  # When each was taken out, and its length.
 
     def seconds(self, timestamp: int) -> float:
         return round((timestamp - self.origin) * self.tick, 6)
@@ -39,22 +47,44 @@ class _Span:
     end: int
     count: int
 
+    def is_impossibly_fast(self, tick: float) -> bool:
+        seconds = (self.end - self.first) * tick
+        return self.count >= _FRAMES_TO_JUDGE and self.count > _IMPOSSIBLE_FPS * seconds
+
 
 def measure(source: Source) -> Timeline:
     """Look at the two ends of a file with a working index, and at every packet of any other."""
     with open_track(source) as track:
-        if track.format in _INDEXED_FORMATS and (timeline := _from_both_ends(track)):
-            source.check_length(timeline.duration)
-            return timeline
-    with open_track(source) as track:
-        packets = Packets(track)
+        indexed = _from_both_ends(track) if track.format in _INDEXED_FORMATS else None
+        if indexed and is_one_recording(source, track.format):
+            source.check_length(indexed.duration)
+            return indexed
+    scanned = _from_every_packet(source)
+    # An index covers only one of several recordings.
+    return indexed if indexed and not (scanned.restarted or scanned.unread_recording) else scanned
+
+
+def _from_every_packet(source: Source, ignore_timestamps: bool = False) -> Timeline:
+    with open_track(source, ignore_timestamps) as track:
+        packets, tick = Packets(track), track.tick
         span = _span(track, packets)
         if span is None:
             raise source.undecodable()
-        duration = round((span.end - span.first) * track.tick, 6)
-        promised = _broken_promise(track, span.end)
+        if track.has_timestamps and span.is_impossibly_fast(tick):
+            return _from_every_packet(source, ignore_timestamps=True)
         return Timeline(
-            span.first, track.tick, duration, span.count, False, promised, packets.damaged
+            span.first,
+            tick,
+            round((span.end - span.first) * tick, 6),
+            span.count,
+            can_seek=False,
+            promised=_broken_promise(track, span.end) if track.has_timestamps else None,
+            damaged=packets.damaged,
+            ignores_timestamps=ignore_timestamps,
+            restarted=packets.restarted,
+            unread_recording=has_header_after(source, track.format, packets.position),
+            late_stream=packets.late_stream,
+            pauses=tuple(((at - span.first) * tick, gap * tick) for at, gap in packets.pauses),
         )
 
 
@@ -67,14 +97,14 @@ def _from_both_ends(track: Track) -> Timeline | None:
     except av.FFmpegError:
         return None
     tail = _span(track, packets)
-    if not head or not tail or tail.end < head.end:
+    if not head or not tail or tail.end < head.end or head.is_impossibly_fast(track.tick):
         return None
     if packets.damaged or _broken_promise(track, tail.end):
         return None
     duration = round((tail.end - head.first) * track.tick, 6)
     # Only a complete index lists every frame.
     count = len(track.stream.index_entries) if track.stream.frames else None
-    return Timeline(head.first, track.tick, duration, count, True, None, False)
+    return Timeline(head.first, track.tick, duration, count, can_seek=True)
 
 
 def _span(
@@ -82,7 +112,7 @@ def _span(
 ) -> _Span | None:
     """What can be shown: nothing before the first keyframe, nor what an edit list hides."""
     first, last, end, count = math.inf, -math.inf, 0, 0
-    keyframe = None
+    keyframe, tick = None, track.tick
     for pts, packet in packets:
         if keyframe is None and packet.is_keyframe:
             keyframe = pts
@@ -93,7 +123,7 @@ def _span(
         # With uneven frame times, an earlier packet's duration can reach past the real end.
         if pts > last:
             last, end = pts, pts + (packet.duration or 0)
-        track.source.check_length((end - first) * track.tick)
+        track.source.check_length((end - first) * tick)
     if not count or (needs_keyframe and keyframe is None):
         return None
     return _Span(int(first), end, count)

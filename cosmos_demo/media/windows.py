@@ -33,9 +33,10 @@ def read_windows(
     max_side: int,
     limits: Limits,
     stop: threading.Event,
+    source_fps: float | None = None,
 ) -> Generator[Window, None, None]:
     """Windows of `frames` frames, `fps` a second."""
-    source = Source(path, limits, stop)
+    source = Source(path, limits, stop, source_fps)
     footage = open_footage(source)
     length, seconds = part_length(source, footage.duration, start, end), frames / fps
     targets = [start + number / fps for number in range(sample_count(length, fps, 2**31))]

@@ -79,11 +79,29 @@ def test_exif_orientation_is_applied_once(tmp_path, suffix, orientation):
 
 
 @pytest.mark.parametrize("kind", ["MPO", "TIFF"])
-def test_extra_pictures_in_a_photo_do_not_make_it_a_video(tmp_path, kind):
-    extra = [Image.new("RGB", (WIDTH, HEIGHT))]
-    Image.fromarray(draw(5)).save(tmp_path / "a.jpg", kind, save_all=True, append_images=extra)
+def test_a_thumbnail_in_a_photo_does_not_make_it_a_video(tmp_path, kind):
+    thumbnail = Image.new("RGB", (WIDTH, HEIGHT))
+    thumbnail.encoderinfo = {"tiffinfo": {ExifTags.Base.NewSubfileType: 1}}
+    photo = Image.fromarray(draw(5))
+    photo.save(tmp_path / "a.jpg", kind, save_all=True, append_images=[thumbnail])
 
     assert_is_the_still_scene(read_clip(tmp_path / "a.jpg"))
+
+
+@pytest.mark.parametrize("name", ["a.tiff", "a.heic"])
+def test_further_pages_are_not_dropped_in_silence(tmp_path, name):
+    first, second = Image.fromarray(draw(5)), Image.fromarray(draw(6))
+    if name == "a.heic":
+        pages = pillow_heif.from_pillow(first)
+        pages.add_from_pillow(second)
+        pages.save(tmp_path / name)
+    else:
+        first.save(tmp_path / name, save_all=True, append_images=[second])
+
+    clip = read_clip(tmp_path / name)
+
+    assert number_on(clip.frames[0]) == 5
+    assert "several pages, and only the first is read" in clip.warnings[0]
 
 
 @pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
