@@ -28,7 +28,7 @@ bench: .venv/bench.installed
 		'Cosmos Demo needs Python 3.11 or later. Name one: make run PYTHON=python3.12')"
 	test -x $(BIN)/python || $(PYTHON) -m venv $(JETPACK) .venv
 	$(BIN)/python -m pip install -e .
-	$(BIN)/python -m cosmos_demo.engines.tensorrt.install
+	$(BIN)/python -m cosmos_demo.engines.install
 	@touch $@
 
 .venv/dev.installed .venv/bench.installed: .venv/%.installed: .venv/app.installed

@@ -2,18 +2,18 @@
 
 import argparse
 import tempfile
-import threading
 from pathlib import Path
 from typing import Any
 
 from benchmarks.measure import Row, in_fresh_process, print_table
 from benchmarks.reasoner_full_size import write_checkpoint
 from cosmos_demo.catalog.reasoners import STAND_IN
-from cosmos_demo.engines.engine import Site
-from cosmos_demo.engines.hardware import Hardware
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.examples import load_examples
+from cosmos_demo.hardware import Hardware
 from cosmos_demo.media import read_clip
+from cosmos_demo.models.loaded import LoadRequest
+from cosmos_demo.run import RunContext
 from cosmos_demo.units import format_bytes
 from tests.support.asking import job
 from tests.support.machines import cpu, gpu
@@ -42,12 +42,12 @@ def main() -> None:
 
 def load(name: str, precision: str, planned_for: Hardware) -> Any:
     """Into system memory, whichever machine it is planned for."""
-    from cosmos_demo.engines.reason.engine import load_engine
+    from cosmos_demo.backends.torch.backend import load_in_torch
 
-    manager, stop = Manager(detect=lambda: planned_for, precision=precision), threading.Event()
+    manager = Manager(detect=lambda: planned_for, precision=precision)
     model = manager.reasoner(name)
-    folder = manager.files(model).fetch(lambda _: None, stop)
-    return load_engine(model, Site(folder, manager.plan(model), cpu(), int, lambda _: None, stop))
+    folder = manager.files(model).fetch(RunContext())
+    return load_in_torch(model, LoadRequest(folder, manager.plan(model), cpu()))
 
 
 def full_size_bytes(folder: str, precision: str) -> int:
@@ -55,7 +55,7 @@ def full_size_bytes(folder: str, precision: str) -> int:
 
 
 def agreement_rows(clips: list[Path]) -> list[Row]:
-    from cosmos_demo.engines.reason.agreement import compare, trace
+    from cosmos_demo.backends.agreement import compare, trace
 
     question = "Describe what happens in this video."
     read = (read_clip(clip, max_frames=FRAMES, max_side=STAND_IN.family.max_side) for clip in clips)

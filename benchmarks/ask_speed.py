@@ -1,6 +1,5 @@
 """How soon and how fast SmolVLM2-256M answers, in Chromium, against stock transformers."""
 
-import threading
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,10 +10,11 @@ from playwright.sync_api import Page, sync_playwright
 from benchmarks.measure import Row, on_its_own_thread, print_table
 from cosmos_demo.catalog.reasoners import SMOLVLM as FAMILY
 from cosmos_demo.engines.manager import Manager
-from cosmos_demo.engines.reason.job import Exchange, ReasonJob
 from cosmos_demo.events import Answer
 from cosmos_demo.examples import load_examples
 from cosmos_demo.media import read_clip
+from cosmos_demo.models.reasoners.job import Exchange, ReasonJob
+from cosmos_demo.run import RunContext
 from cosmos_demo.settings import Settings
 from cosmos_demo.ui.server import running_app
 from tests.support import page as visitor
@@ -60,7 +60,7 @@ class Stopwatch:
 def main() -> None:
     manager = Manager()
     model = manager.reasoner(SMOLVLM)
-    stock = on_its_own_thread(Stock, manager.files(model).fetch(lambda _: None, threading.Event()))
+    stock = on_its_own_thread(Stock, manager.files(model).fetch(RunContext()))
     warm_up, *videos = (example.video for example in load_examples().values())
     first = replace(first_question(warm_up), max_tokens=4)
     on_its_own_thread(stock.tokens, first)

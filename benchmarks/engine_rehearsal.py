@@ -7,10 +7,10 @@ from pathlib import Path
 from benchmarks.measure import Row, in_fresh_process, print_table
 from benchmarks.reasoner_full_size import write_checkpoint
 from cosmos_demo import cli
+from cosmos_demo.backends.store import MANIFEST
+from cosmos_demo.backends.tensorrt.limits import profile_for
+from cosmos_demo.backends.tensorrt.versions import RTX, installed_runtime
 from cosmos_demo.catalog.reasoners import REASON2_2B
-from cosmos_demo.engines.tensorrt.flavours import RTX, installed_runtime
-from cosmos_demo.engines.tensorrt.limits import profile_for
-from cosmos_demo.engines.tensorrt.store import MANIFEST
 from cosmos_demo.units import format_bytes
 
 TARGET_BYTES = 24 * 2**30
@@ -46,13 +46,13 @@ def main() -> None:
 
 
 def decoder_scratch(folder: Path) -> int:
-    from cosmos_demo.engines.tensorrt.runtime import build_plan
+    from cosmos_demo.backends.tensorrt.runtime import compile_engine
 
     runtime, profile = installed_runtime(RTX), profile_for(REASON2_2B)
     assert runtime is not None
     profile["past"] = (*profile["past"][:2], SHORTER_PAST)
     graph, plan = folder / "decoder.onnx", folder / "decoder.engine"
-    return build_plan(runtime, (12, 0), graph, plan, profile, lambda _: True).activation_bytes
+    return compile_engine(runtime, (12, 0), graph, plan, profile, lambda _: True).activation_bytes
 
 
 if __name__ == "__main__":

@@ -11,8 +11,8 @@ import numpy as np
 
 from benchmarks import quant_modelopt
 from benchmarks.measure import Row, on_its_own_thread, print_table
-from cosmos_demo.engines.generate.job import GenerateJob
 from cosmos_demo.engines.manager import Manager
+from cosmos_demo.models.generators.job import GenerateJob
 from cosmos_demo.quant.files import read_json
 from cosmos_demo.quant.writing import write_json
 from tests.support.generating import frames_of, job, run_stock

@@ -10,18 +10,18 @@ from cosmos_demo.engines.manager import Manager
 from cosmos_demo.events import Found
 from cosmos_demo.examples import load_examples
 from cosmos_demo.units import format_bytes
-from cosmos_demo.workflows.ask import Asker, AskOptions, AskRequest
+from cosmos_demo.workflows.ask import AskOptions, AskRequest, AskWorkflow
 from tests.support.tiny_reasoners import build_reasoner
 
 SECONDS = 80
 
 
 def _scan(model: str, clip: Path) -> tuple[float, int]:
-    asker = Asker(manager := Manager())
+    ask_workflow = AskWorkflow(manager := Manager())
     list(manager.run(manager.reasoner(model), None))
     request = AskRequest(clip, "What happens?", AskOptions(model, think=False), scan=True)
     started = time.perf_counter()
-    windows = sum(isinstance(event, Found) for event in asker.ask(request))
+    windows = sum(isinstance(event, Found) for event in ask_workflow.ask(request))
     return time.perf_counter() - started, windows
 
 

@@ -10,12 +10,12 @@ from typing import Any
 import openai
 
 from benchmarks.measure import Row, print_table
+from cosmos_demo.backends.server.servers import servers_at
 from cosmos_demo.engines.manager import Manager
-from cosmos_demo.engines.reason.job import Exchange
-from cosmos_demo.engines.servers.servers import servers_at
 from cosmos_demo.events import Done
 from cosmos_demo.examples import load_examples
-from cosmos_demo.workflows.ask import Asker, AskOptions, AskRequest
+from cosmos_demo.models.reasoners.job import Exchange
+from cosmos_demo.workflows.ask import AskOptions, AskRequest, AskWorkflow
 from tests.support.scripted_server import ScriptedServer
 
 CONVERSATIONS, TURNS, TOKENS, TOKENS_A_SECOND, ROUNDS = 32, 3, 200, 50, 3
@@ -63,13 +63,16 @@ def main() -> None:
     ours, bare = [], []
     for _ in range(ROUNDS):
         # New each round, so that reading and packing the clips is timed too.
-        asker = Asker(Manager(servers=servers_at(url)))
+        ask_workflow = AskWorkflow(Manager(servers=servers_at(url)))
 
         def through_the_app(
-            number: int, word: str, history: tuple[Exchange, ...], asker: Asker = asker
+            number: int,
+            word: str,
+            history: tuple[Exchange, ...],
+            ask_workflow: AskWorkflow = ask_workflow,
         ) -> str:
             request = AskRequest(clips[number % len(clips)], word, AskOptions(think=False), history)
-            *_, done = asker.ask(request)
+            *_, done = ask_workflow.ask(request)
             assert isinstance(done, Done)
             return done.answer
 

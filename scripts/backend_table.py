@@ -7,7 +7,7 @@ from cosmos_demo.catalog.generators import GENERATORS
 from cosmos_demo.catalog.reasoners import REASONERS
 from cosmos_demo.engines.machines import MACHINES
 from cosmos_demo.engines.manager import Manager
-from cosmos_demo.workflows.survey import survey
+from cosmos_demo.workflows.status import machine_status
 
 README = Path(__file__).parents[1] / "README.md"
 _HEAD = "| Machine | Ask | Generate | Both stay loaded |\n| --- | --- | --- | --- |\n"
@@ -16,7 +16,7 @@ _HEAD = "| Machine | Ask | Generate | Both stay loaded |\n| --- | --- | --- | --
 def table() -> str:
     rows = []
     for hardware in MACHINES.values():
-        found = survey(Manager(), [*REASONERS.values(), *GENERATORS.values()], hardware)
+        found = machine_status(Manager(), [*REASONERS.values(), *GENERATORS.values()], hardware)
         defaults = [
             f"{each.name.removeprefix('Cosmos-')}{' (not Cosmos)' * each.stand_in}: {each.label}"
             for each in found.models.values()

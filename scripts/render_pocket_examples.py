@@ -11,8 +11,8 @@ from cosmos_demo.engines.manager import Manager
 from cosmos_demo.examples import EXAMPLES
 from cosmos_demo.media import write_png
 from cosmos_demo.results import Result
-from cosmos_demo.workflows.generate import GenerateRequest, Maker
-from cosmos_demo.workflows.recipes import Wishes
+from cosmos_demo.workflows.generate import GenerateRequest, GenerateWorkflow
+from cosmos_demo.workflows.recipes import GenerateOptions
 
 
 def save_frame(path: Path, at_start: bool, result: Result) -> Path:
@@ -21,11 +21,11 @@ def save_frame(path: Path, at_start: bool, result: Result) -> Path:
 
 
 def main() -> None:
-    maker = Maker(Manager())
-    for idea in POCKET.repertoire.ideas:
-        wishes = Wishes(idea.prompt, video=idea.mode != "image", preset="quality", seed=1)
+    generate_workflow = GenerateWorkflow(Manager())
+    for idea in POCKET.capabilities.ideas:
+        options = GenerateOptions(idea.prompt, video=idea.mode != "image", preset="quality", seed=1)
         save = partial(save_frame, EXAMPLES / str(idea.picture), idea.start is not None)
-        list(maker.generate(GenerateRequest(wishes, POCKET.id), save))
+        list(generate_workflow.generate(GenerateRequest(options, POCKET.id), save))
 
 
 if __name__ == "__main__":

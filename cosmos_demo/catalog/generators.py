@@ -36,7 +36,7 @@ class Preset:
 
 
 @dataclass(frozen=True)
-class Repertoire:
+class Capabilities:
     tiers: tuple[Tier, ...]
     image_presets: dict[str, Preset]
     video_presets: dict[str, Preset]
@@ -86,7 +86,8 @@ class GeneratorShape:
 class Generator:
     id: str
     name: str
-    repertoire: Repertoire
+    # The released name. The app itself uses `capabilities`.
+    repertoire: Capabilities
     shape: GeneratorShape
     packed: bool = False
     sound: bool = False
@@ -102,8 +103,12 @@ class Generator:
         return f"{self.id} (generator)"
 
     @property
+    def capabilities(self) -> Capabilities:
+        return self.repertoire
+
+    @property
     def miniature(self) -> bool:
-        return self.repertoire.words is not None
+        return self.capabilities.words is not None
 
 
 def _tier(wide: Size, standard: Size, square: int, most_frames: int) -> Tier:
@@ -115,7 +120,7 @@ _256 = _tier((320, 192), (320, 256), 256, 297)
 _480 = _tier((832, 480), (736, 544), 640, 297)
 _720 = _tier((1280, 720), (1104, 832), 960, 197)
 # Quality has NVIDIA's steps, guidance and shift. Draft keeps the last two, and does less.
-NANO = Repertoire(
+NANO = Capabilities(
     tiers=(_256, _480, _720),
     image_presets={"draft": Preset(_480, 1, 20, 4, 3), "quality": Preset(_720, 1, 50, 4, 3)},
     video_presets={"draft": Preset(_256, 49, 20, 6, 10), "quality": Preset(_480, 121, 35, 6, 10)},
@@ -142,7 +147,7 @@ EDGE = replace(
     most_pixels=640 * 640,
 )
 _POCKET_TIER = Tier({"1:1": (128, 128)}, 33)
-MINIATURE = Repertoire(
+MINIATURE = Capabilities(
     tiers=(_POCKET_TIER,),
     image_presets={
         "draft": Preset(_POCKET_TIER, 1, 8, 1.5, 5),

@@ -27,8 +27,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from cosmos_demo.cli.conversation import converse
-    from cosmos_demo.workflows.ask import Asker
+    from cosmos_demo.workflows.ask import AskWorkflow
 
     requests = requests_from(arguments, arguments.file, arguments.questions)
     with closing(manager_for(arguments)) as manager:
-        converse(Asker(manager), requests, as_json=arguments.json, export=arguments.export)
+        converse(AskWorkflow(manager), requests, as_json=arguments.json, export=arguments.export)

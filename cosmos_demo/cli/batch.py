@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
+from cosmos_demo.catalog import Reasoner
 from cosmos_demo.cli.asking import add_model_options, add_question_options, requests_from
 from cosmos_demo.cli.options import manager_for
 from cosmos_demo.errors import UserError
@@ -34,8 +35,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     from cosmos_demo.cli.console import Console
     from cosmos_demo.cli.machine import reasoner_notes
-    from cosmos_demo.results.ledger import Ledger
-    from cosmos_demo.workflows.ask import Asker, frame_count
+    from cosmos_demo.results.batch_file import BatchFile
+    from cosmos_demo.workflows.ask import AskWorkflow, frame_count
     from cosmos_demo.workflows.batch import find_clips, label_clips
     from cosmos_demo.workflows.checks import check_range
 
@@ -58,8 +59,10 @@ def run(arguments: argparse.Namespace) -> None:
             "end": request.end,
             "scan": request.scan,
         }
-        with Ledger(arguments.out, job).opened(retry_errors=arguments.retry_errors) as ledger:
-            left = [name for name in names if name not in ledger.failed]
+        with BatchFile(arguments.out, job).opened(
+            retry_errors=arguments.retry_errors
+        ) as batch_file:
+            left = [name for name in names if name not in batch_file.failed]
             if left:
                 for note in reasoner_notes(manager, arguments.model):
                     console.note(note)
@@ -67,14 +70,15 @@ def run(arguments: argparse.Namespace) -> None:
                 for event in manager.run(model, None, stop):
                     console.follow(event)
                 console.close()
-            at_once = (arguments.parallel or _AT_ONCE_ON_A_SERVER) if model.server else 2
-            rows = label_clips(Asker(manager), request, left, at_once, stop)
+            at_once = 2 if manager.hosts(Reasoner) else arguments.parallel or _AT_ONCE_ON_A_SERVER
+            manager.queue_limit.most = max(manager.queue_limit.most, at_once)
+            rows = label_clips(AskWorkflow(manager), request, left, at_once, stop)
             bar = tqdm(total=len(names), initial=len(names) - len(left), unit="clip", mininterval=1)
             with closing(rows), bar:
                 for name, row in rows:
-                    ledger.add(name, row)
+                    batch_file.add(name, row)
                     bar.update()
-            errors = sum(ledger.failed[name] for name in names)
+            errors = sum(batch_file.failed[name] for name in names)
         if errors == len(names):
             problem = f"Every clip gave an error, each in its row of {arguments.out}."
             raise UserError(problem, "Mend the cause, and add --retry-errors.")

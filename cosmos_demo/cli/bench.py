@@ -11,7 +11,7 @@ from cosmos_demo import __version__
 from cosmos_demo.catalog.generators import Generator
 from cosmos_demo.catalog.reasoners import Reasoner
 from cosmos_demo.cli.options import add_generator, add_reasoner
-from cosmos_demo.events import Emit
+from cosmos_demo.run import RunContext
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,11 +23,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from cosmos_demo.cli.console import Console
-    from cosmos_demo.engines.hardware import detect_hardware
+    from cosmos_demo.engines.detect import detect_hardware
     from cosmos_demo.engines.manager import Manager
-    from cosmos_demo.relay import relay
+    from cosmos_demo.run import stream_events
     from cosmos_demo.workflows.compare import Timing, compare_backends
-    from cosmos_demo.workflows.survey import machine_facts
+    from cosmos_demo.workflows.status import machine_facts
 
     manager, stop = Manager(detect=partial(detect_hardware, arguments.edge_llm)), threading.Event()
     models: list[Reasoner | Generator] = [
@@ -36,11 +36,11 @@ def run(arguments: argparse.Namespace) -> None:
     ]
     timings: list[Timing] = []
 
-    def work(emit: Emit) -> None:
+    def work(run: RunContext) -> None:
         for model in models:
-            timings.extend(compare_backends(manager, model, emit, stop))
+            timings.extend(compare_backends(manager, model, run))
 
-    with closing(Console()) as console, closing(relay(work, stop)) as events:
+    with closing(Console()) as console, closing(stream_events(work, stop)) as events:
         for event in events:
             console.follow(event)
         hardware = manager.hardware()

@@ -31,19 +31,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from cosmos_demo.backends.base import BuildRequest
     from cosmos_demo.cli.console import Console
-    from cosmos_demo.engines.choose import default_reasoner
-    from cosmos_demo.engines.hub import has_token
+    from cosmos_demo.engines.defaults import default_reasoner
     from cosmos_demo.engines.machines import assumed_machine
     from cosmos_demo.engines.manager import Manager
-    from cosmos_demo.engines.tensorrt.workshop import Order
+    from cosmos_demo.hub import has_token
 
     manager, name = Manager(), arguments.model
     assumed = assumed_machine(arguments.assume) if arguments.assume else None
     if assumed and name is None:
         name = default_reasoner(assumed, reason2_opens=has_token()).model.id
     out = arguments.out and arguments.out.absolute()
-    order = Order(manager.names.to_build(name), arguments.precision, assumed, out)
+    order = BuildRequest(manager.names.to_build(name), arguments.precision, assumed, out)
     with closing(Console()) as console, closing(manager.build(order, threading.Event())) as events:
         for event in events:
             if isinstance(event, Progress):

@@ -13,7 +13,7 @@ from cosmos_demo.events import Answer, Found, Sampled, Thought
 from cosmos_demo.media.write import atomically
 from cosmos_demo.results import check_destination
 from cosmos_demo.units import format_clock
-from cosmos_demo.workflows.ask import Asker, AskRequest
+from cosmos_demo.workflows.ask import AskRequest, AskWorkflow
 from cosmos_demo.workflows.checks import well_formed
 from cosmos_demo.workflows.export import EXPORTERS
 from cosmos_demo.workflows.outcome import Outcome, thinning_note
@@ -21,7 +21,11 @@ from cosmos_demo.workflows.report import ending_note, speed_line
 
 
 def converse(
-    asker: Asker, requests: list[AskRequest], *, as_json: bool, export: Path | None = None
+    ask_workflow: AskWorkflow,
+    requests: list[AskRequest],
+    *,
+    as_json: bool,
+    export: Path | None = None,
 ) -> None:
     if export:
         if export.suffix.lower()[1:] not in EXPORTERS or export.is_dir():
@@ -35,7 +39,7 @@ def converse(
                     console.note(f"> {request.title}")
                 history = tuple(each.exchange for each in outcomes)
                 outcomes.append(Outcome(replace(request, history=history)))
-                _show(asker, outcomes[-1], console, as_json)
+                _show(ask_workflow, outcomes[-1], console, as_json)
     except BaseException:
         # What an interrupted scan found is worth keeping.
         if export and any(each.done or each.found for each in outcomes):
@@ -46,15 +50,15 @@ def converse(
         _export(export, outcomes)
 
 
-def _show(asker: Asker, outcome: Outcome, console: Console, as_json: bool) -> None:
+def _show(ask_workflow: AskWorkflow, outcome: Outcome, console: Console, as_json: bool) -> None:
     request = outcome.request
     try:
-        with closing(asker.ask(request)) as events:
+        with closing(ask_workflow.ask(request)) as events:
             for event in events:
                 match event:
                     case Sampled(clip) if not request.history:
                         for note in (
-                            *reasoner_notes(asker.manager, request.options.model),
+                            *reasoner_notes(ask_workflow.manager, request.options.model),
                             *clip.warnings,
                         ):
                             console.note(note)

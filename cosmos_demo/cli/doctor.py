@@ -17,7 +17,7 @@ from cosmos_demo.errors import UserError
 from cosmos_demo.units import format_bytes
 
 if TYPE_CHECKING:
-    from cosmos_demo.workflows.survey import ModelStatus, Survey
+    from cosmos_demo.workflows.status import MachineStatus, ModelStatus
 
 _WIDTH = 100
 
@@ -38,25 +38,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from cosmos_demo.cli.console import Console
     from cosmos_demo.engines.machines import assumed_machine
-    from cosmos_demo.workflows.ask import Asker
-    from cosmos_demo.workflows.generate import Maker
+    from cosmos_demo.workflows.ask import AskWorkflow
+    from cosmos_demo.workflows.generate import GenerateWorkflow
     from cosmos_demo.workflows.smoke import smoke_test
-    from cosmos_demo.workflows.survey import survey
+    from cosmos_demo.workflows.status import machine_status
 
     assumed = assumed_machine(arguments.assume) if arguments.assume else None
     manager, names = manager_for(arguments), (arguments.model, arguments.generator)
     models: list[Reasoner | Generator] = [*REASONERS.values(), *GENERATORS.values()]
-    if arguments.model and not manager.servers.reasoner:
+    if arguments.model and manager.hosts(Reasoner):
         models.append(manager.reasoner(arguments.model))
-    if arguments.generator and not manager.servers.generator:
+    if arguments.generator and manager.hosts(Generator):
         models.append(manager.generator(arguments.generator))
-    found, trials = survey(manager, models, assumed, names), []
+    found, trials = machine_status(manager, models, assumed, names), []
     with closing(Console()) as console:
         if not arguments.json:
             console.line(_describe(found))
         if arguments.smoke:
-            maker = Maker(manager, guardrail=not arguments.no_guardrail)
-            for trial in smoke_test(Asker(manager), maker, *names, console.follow):
+            generate_workflow = GenerateWorkflow(manager, guardrail=not arguments.no_guardrail)
+            for trial in smoke_test(
+                AskWorkflow(manager), generate_workflow, *names, console.follow
+            ):
                 trials.append(trial)
                 verdict = "passed" if trial.passed else f"FAILED at “{trial.failed_step}”"
                 if not arguments.json:
@@ -68,8 +70,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise UserError(f"The smoke test failed at “{failed[0].failed_step}”.", failed[0].detail)
 
 
-def _describe(found: "Survey") -> str:
-    from cosmos_demo.workflows.survey import machine_facts
+def _describe(found: "MachineStatus") -> str:
+    from cosmos_demo.workflows.status import machine_facts
 
     hardware = found.hardware
     facts = [*machine_facts(hardware), f"{format_bytes(hardware.memory.free)} free"]

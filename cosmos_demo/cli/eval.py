@@ -2,12 +2,12 @@
 
 import argparse
 import json
-import threading
 from contextlib import closing
 from dataclasses import asdict
 
 from cosmos_demo.cli.asking import add_model_options, options_from
 from cosmos_demo.cli.options import manager_for
+from cosmos_demo.run import RunContext
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from cosmos_demo.cli.console import Console
-    from cosmos_demo.workflows.ask import Asker
+    from cosmos_demo.workflows.ask import AskWorkflow
     from cosmos_demo.workflows.checks import check_range
     from cosmos_demo.workflows.evaluate import scores, take_quiz
     from cosmos_demo.workflows.report import engine_words, reasoner_name
@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
     check_range("The seed", arguments.seed, 0, 2**32 - 1, whole=True)
     options, quiz = options_from(arguments), (arguments.per_kind, arguments.seed)
     with closing(manager_for(arguments)) as manager, closing(Console()) as console:
-        marks = take_quiz(Asker(manager), options, *quiz, console.follow, threading.Event())
+        marks = take_quiz(AskWorkflow(manager), options, *quiz, RunContext(console.follow))
         done = marks[-1].done
         if arguments.json:
             facts = ("model", "stand_in", "backend", "precision", "device")

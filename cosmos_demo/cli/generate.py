@@ -64,10 +64,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from cosmos_demo.cli.generation import generate_file, is_video_file, read_prompt
-    from cosmos_demo.workflows.generate import GenerateRequest, Maker
-    from cosmos_demo.workflows.recipes import Wishes, parse_size
+    from cosmos_demo.workflows.generate import GenerateRequest, GenerateWorkflow
+    from cosmos_demo.workflows.recipes import GenerateOptions, parse_size
 
-    wishes = Wishes(
+    options = GenerateOptions(
         prompt=read_prompt(arguments.prompt_file) if arguments.prompt_file else arguments.prompt,
         video=is_video_file(arguments.out, arguments.frames, arguments.start),
         preset=arguments.preset,
@@ -83,10 +83,10 @@ def run(arguments: argparse.Namespace) -> None:
         sound=arguments.sound,
         approximate=arguments.approximate,
     )
-    request = GenerateRequest(wishes, arguments.generator, arguments.start or ())
+    request = GenerateRequest(options, arguments.generator, arguments.start or ())
     with closing(manager_for(arguments)) as manager:
         generate_file(
-            Maker(manager, guardrail=not arguments.no_guardrail),
+            GenerateWorkflow(manager, guardrail=not arguments.no_guardrail),
             request,
             arguments.out,
             as_json=arguments.json,

@@ -9,16 +9,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from cosmos_demo.catalog import Generator
 from cosmos_demo.cli.console import Console
 from cosmos_demo.cli.machine import machine_notes
-from cosmos_demo.engines.choose import real_generator_advice
+from cosmos_demo.engines.defaults import real_generator_advice
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Progress, Ranked, Saved, Written
 from cosmos_demo.media.write import atomically
 from cosmos_demo.results import Result, check_destination, write_result
-from cosmos_demo.workflows.ask import Asker
+from cosmos_demo.workflows.ask import AskWorkflow
 from cosmos_demo.workflows.best_of import best_of
-from cosmos_demo.workflows.generate import GenerateRequest, Maker
+from cosmos_demo.workflows.generate import GenerateRequest, GenerateWorkflow
 from cosmos_demo.workflows.prompt_writing import expand_prompt
 from cosmos_demo.workflows.report import recipe_line, result_line, score_line
 
@@ -56,7 +57,7 @@ def is_video_file(out: Path, frames: int | None, start: Path | None) -> bool:
 
 
 def generate_file(
-    maker: Maker,
+    generate_workflow: GenerateWorkflow,
     request: GenerateRequest,
     out: Path,
     *,
@@ -65,7 +66,11 @@ def generate_file(
     takes: int | None = None,
     reasoner: str | None = None,
 ) -> None:
-    several, asker, stop = takes not in (None, 1), Asker(maker.manager), threading.Event()
+    several, ask_workflow, stop = (
+        takes not in (None, 1),
+        AskWorkflow(generate_workflow.manager),
+        threading.Event(),
+    )
 
     def save(result: Result) -> Path:
         file = out.with_stem(f"{out.stem}-seed-{result.record.recipe.seed}") if several else out
@@ -75,15 +80,15 @@ def generate_file(
     check_destination(out.parent, "Give another --out.")
     with closing(Console()) as console:
         if expand:
-            request = _expanded(asker, request, reasoner, console)
+            request = _expanded(ask_workflow, request, reasoner, console)
         if takes is not None and several:
-            events = best_of(maker, asker, request, takes, save, stop, reasoner)
+            events = best_of(generate_workflow, ask_workflow, request, takes, save, stop, reasoner)
         else:
-            events = maker.generate(request, save, stop)
+            events = generate_workflow.generate(request, save, stop)
         with closing(events):
             for number, event in enumerate(events):
                 # Not sooner, so that a request that is refused gets one message alone.
-                for note in [] if number else _introduction(maker, request):
+                for note in [] if number else _introduction(generate_workflow, request):
                     console.note(note)
                 if isinstance(event, Progress):
                     console.progress(event)
@@ -100,13 +105,20 @@ def generate_file(
 
 
 def _expanded(
-    asker: Asker, request: GenerateRequest, reasoner: str | None, console: Console
+    ask_workflow: AskWorkflow, request: GenerateRequest, reasoner: str | None, console: Console
 ) -> GenerateRequest:
-    wishes, start = request.wishes, request.start if isinstance(request.start, Path) else None
-    asker.manager.reasoner(reasoner)  # A mistyped name is an error, where a poor reply is not.
+    options, start = request.options, request.start if isinstance(request.start, Path) else None
+    ask_workflow.manager.reasoner(
+        reasoner
+    )  # A mistyped name is an error, where a poor reply is not.
     try:
         for event in expand_prompt(
-            asker, wishes.prompt, threading.Event(), video=wishes.video, model=reasoner, start=start
+            ask_workflow,
+            options.prompt,
+            threading.Event(),
+            video=options.video,
+            model=reasoner,
+            start=start,
         ):
             console.follow(event)
     except UserError as error:
@@ -114,7 +126,7 @@ def _expanded(
         return request
     assert isinstance(event, Written)
     console.note(event.prompt)
-    return replace(request, wishes=replace(wishes, prompt=event.prompt))
+    return replace(request, options=replace(options, prompt=event.prompt))
 
 
 def _keep_the_best(ranked: Ranked, out: Path, console: Console) -> dict[str, Any]:
@@ -139,11 +151,11 @@ def _keep_the_best(ranked: Ranked, out: Path, console: Console) -> dict[str, Any
     return {"judge": ranked.judge, "takes": takes}
 
 
-def _introduction(maker: Maker, request: GenerateRequest) -> list[str]:
-    manager = maker.manager
+def _introduction(generate_workflow: GenerateWorkflow, request: GenerateRequest) -> list[str]:
+    manager = generate_workflow.manager
     default = None if request.model else manager.names.default_generator()
-    notes = machine_notes(manager, default, served=bool(manager.servers.generator))
-    if words := manager.generator(request.model).repertoire.words:
+    notes = machine_notes(manager, default, hosted=manager.hosts(Generator))
+    if words := manager.generator(request.model).capabilities.words:
         known = "; ".join(", ".join(group) for group in words.values())
         notes.append(f"It is not Cosmos, and knows only these words: {known}.")
         notes.append(real_generator_advice(manager.hardware()))

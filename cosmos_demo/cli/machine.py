@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from cosmos_demo.engines.choose import Default
+from cosmos_demo.catalog import Reasoner
+from cosmos_demo.engines.defaults import Default
 from cosmos_demo.engines.manager import Manager
 
 
-def machine_notes(manager: Manager, default: Default[Any] | None, *, served: bool) -> list[str]:
+def machine_notes(manager: Manager, default: Default[Any] | None, *, hosted: bool) -> list[str]:
     """`default` is None where the user named a model."""
     notes = []
-    if not served and (trouble := manager.hardware().trouble):
+    if hosted and (trouble := manager.hardware().trouble):
         notes.append(f"{trouble.problem} {trouble.remedy}\n  {trouble.command}")
     if default:
         notes.append(f"Using {default.model.name}. {default.reason}")
@@ -18,4 +19,4 @@ def machine_notes(manager: Manager, default: Default[Any] | None, *, served: boo
 
 def reasoner_notes(manager: Manager, name: str | None) -> list[str]:
     default = None if name else manager.names.default_reasoner()
-    return machine_notes(manager, default, served=bool(manager.servers.reasoner))
+    return machine_notes(manager, default, hosted=manager.hosts(Reasoner))

@@ -53,7 +53,7 @@ def add_backend(parser: argparse.ArgumentParser, *, inherit: bool = False) -> No
         "--backend",
         type=str.lower,
         default=argparse.SUPPRESS if inherit else from_environment("backend"),
-        help="insist on server, edge-llm, tensorrt, fake-quant or torch (default: the best)",
+        help="insist on a backend, such as torch; `doctor` lists them (default: the best)",
     )
     parser.add_argument(
         "--edge-llm",
@@ -101,9 +101,9 @@ def add_both_models(parser: argparse.ArgumentParser, *, inherit: bool = False) -
 
 
 def manager_for(arguments: argparse.Namespace) -> "Manager":
-    from cosmos_demo.engines.hardware import detect_hardware
+    from cosmos_demo.backends.server.servers import servers_at
+    from cosmos_demo.engines.detect import detect_hardware
     from cosmos_demo.engines.manager import Manager
-    from cosmos_demo.engines.servers.servers import servers_at
 
     return Manager(
         arguments.backend,

@@ -1,7 +1,6 @@
 """Download, build, time and record all that the kiosk needs, so that it can run offline."""
 
 import argparse
-import threading
 from contextlib import closing
 
 from cosmos_demo.cli.options import (
@@ -9,6 +8,7 @@ from cosmos_demo.cli.options import (
     manager_for,
 )
 from cosmos_demo.cli.serve import settings_from
+from cosmos_demo.run import RunContext
 from cosmos_demo.units import count_of
 
 
@@ -22,7 +22,7 @@ def run(arguments: argparse.Namespace) -> None:
     from cosmos_demo.workflows.prepare import prepare
 
     with closing(manager_for(arguments)) as manager, closing(Console()) as console:
-        prepared = prepare(manager, settings_from(arguments), console.follow, threading.Event())
+        prepared = prepare(manager, settings_from(arguments), RunContext(console.follow))
         answers, results = (
             count_of(len(prepared.answers), "answer"),
             count_of(len(prepared.results), "result"),

@@ -4,7 +4,7 @@ import argparse
 from contextlib import closing
 from pathlib import Path
 
-from cosmos_demo.engines.generate.quantize_report import QuantizeReport
+from cosmos_demo.quant.quantizer.report import QuantizeReport
 from cosmos_demo.units import format_bytes
 
 

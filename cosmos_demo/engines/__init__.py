@@ -1,1 +1,1 @@
-"""Everything that touches a model. Importing this package does not import torch."""
+"""Choosing, loading and scheduling models. Importing this package does not import torch."""

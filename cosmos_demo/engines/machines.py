@@ -1,9 +1,8 @@
 """Named machines to plan for, each as if idle and with its runtimes installed."""
 
-from cosmos_demo.engines.edge_llm.installation import EdgeLlm
-from cosmos_demo.engines.hardware import ZEROGPU, Gpu, Hardware, Memory
-from cosmos_demo.engines.tensorrt.flavours import Runtime, modules_for
+from cosmos_demo.backends.tensorrt.versions import modules_for
 from cosmos_demo.errors import UserError
+from cosmos_demo.hardware import ZEROGPU, EdgeLlm, Gpu, Hardware, Memory, Runtime
 
 _GIB = 2**30
 _HOST = Memory(64 * _GIB, 60 * _GIB)

@@ -1,40 +1,38 @@
 """The engine manager: the one way to a model, and the only thing that holds one."""
 
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from cosmos_demo.catalog import Model, is_served
+from cosmos_demo.backends.base import BuildRequest
+from cosmos_demo.backends.registry import backend_named, building_backend, traits_for
+from cosmos_demo.backends.server.servers import NO_SERVERS, Servers
+from cosmos_demo.catalog import Model
 from cosmos_demo.catalog.generators import Generator as GeneratorModel
 from cosmos_demo.catalog.reasoners import Reasoner
-from cosmos_demo.engines.admission import Admission
-from cosmos_demo.engines.choose import Forced
-from cosmos_demo.engines.edge_llm.plan import BACKEND as EDGE_LLM
-from cosmos_demo.engines.engine import Job
-from cosmos_demo.engines.hardware import Hardware, detect_hardware
-from cosmos_demo.engines.hub import Files
-from cosmos_demo.engines.kinds import kind_of
+from cosmos_demo.engines.detect import detect_hardware
 from cosmos_demo.engines.loader import Loader, fallback_key
 from cosmos_demo.engines.names import Names
+from cosmos_demo.engines.planner import Overrides
 from cosmos_demo.engines.pool import Pool
 from cosmos_demo.engines.recovery import surviving_oom
 from cosmos_demo.engines.runner import Runner
-from cosmos_demo.engines.servers.plan import verdict_for
-from cosmos_demo.engines.servers.servers import NO_SERVERS, Servers
-from cosmos_demo.engines.tensorrt.workshop import Order
-from cosmos_demo.engines.turnstile import Ticket, Turnstile
-from cosmos_demo.engines.verdict import Builds, Verdict
+from cosmos_demo.engines.scheduler import QueueLimit, Scheduler, Ticket
 from cosmos_demo.errors import UserError
-from cosmos_demo.events import Emit, Event
+from cosmos_demo.hardware import Hardware, Memory
+from cosmos_demo.hub import Files
+from cosmos_demo.models.kinds import kind_of
+from cosmos_demo.models.loaded import Job
+from cosmos_demo.models.plan import Builds, Plan
 from cosmos_demo.profiles import LOCAL
-from cosmos_demo.relay import relay
+from cosmos_demo.run import Events, RunContext, stream_events
 
 if TYPE_CHECKING:
     from cosmos_demo.engines.zerogpu.workers import Workers
 
 Outcome = TypeVar("Outcome")
-Events = Generator[Event, None, None]
 
 
 class Manager:
@@ -45,21 +43,22 @@ class Manager:
         precision: str | None = None,
         servers: Servers = NO_SERVERS,
     ) -> None:
-        """A `backend` of this machine's passes over the `servers`."""
-        if backend == "server" and not servers:
-            raise UserError("The server backend needs a server.", "Give one with --server URL.")
+        """Naming a local `backend` passes over the `servers`."""
+        overrides = Overrides(backend, precision)
+        traits = backend_named(backend).traits if backend else None
+        if traits and not traits.local and not servers:
+            raise UserError(f"The {backend} backend needs a server.", "Give one with --server URL.")
         self.detect = detect
-        self.servers = servers if backend in (None, "server") else NO_SERVERS
-        self._pool = Pool()
-        forced = Forced(None if backend == "server" else backend, precision)
-        if precision and self.servers.reasoner:
+        self._servers = NO_SERVERS if traits and traits.local else servers
+        if precision and not self.hosts(Reasoner):
             raise UserError("A server chooses its own precision.", "Leave --precision out.")
-        self._loader = Loader(self._pool, detect, forced)
-        self._turnstile = Turnstile()
-        self._runner = Runner(self._pool, self._loader, self._turnstile, self.plan)
+        self._pool = Pool()
+        self._loader = Loader(self._pool, detect, overrides)
+        self._scheduler = Scheduler()
+        self._runner = Runner(self._pool, self._loader, self._scheduler, self.plan)
         self._workers: Workers | None = None
-        self.admission = Admission(LOCAL.most_requests)
-        self.names = Names(self._loader.hardware, self.servers)
+        self.queue_limit = QueueLimit(LOCAL.most_requests)
+        self.names = Names(self._loader.hardware, self._servers)
 
     def close(self) -> None:
         """Unload everything, which ends any process that was started for a model."""
@@ -77,32 +76,43 @@ class Manager:
     def generator(self, name: str | None = None) -> GeneratorModel:
         return self.names.generator(name)
 
-    def loaded(self) -> dict[str, Verdict]:
+    def loaded(self) -> dict[str, Plan]:
         return self._pool.loaded()
+
+    def hosts(self, kind: type[Reasoner | GeneratorModel]) -> bool:
+        """Whether models of this kind run here. If not, a server offers the only one."""
+        return not self._servers.serves(kind)
 
     def files(self, model: Model) -> Files:
         return kind_of(model).files(model)
 
+    def folder(self, model: Model) -> Path | None:
+        """Where its weights are, if they are on this machine."""
+        return self.files(model).find() if traits_for(model).local else None
+
     def download_bytes(self, model: Model) -> int:
         """What its first use would download. ZeroGPU deletes the files of a loaded model."""
-        return 0 if self.is_loaded(model) else self.files(model).download_bytes()
+        return 0 if self.is_ready(model) else self.files(model).download_bytes()
 
     def builds(self, model: Model, hardware: Hardware) -> Builds:
-        return self._loader.builds(model, self.files(model).find(), hardware)
+        return self._loader.builds(model, self.folder(model), hardware)
 
     def is_loaded(self, model: Model) -> bool:
         return bool({model.key, fallback_key(model)} & self.loaded().keys())
 
-    def plan_for(self, model: Model, hardware: Hardware, builds: Builds) -> Verdict:
+    def is_ready(self, model: Model) -> bool:
+        """Whether a job could start with no download and no load."""
+        return self.is_loaded(model) or not traits_for(model).local
+
+    def plan_for(self, model: Model, hardware: Hardware, builds: Builds) -> Plan:
         return self._loader.pick(model, hardware, builds)
 
-    def plan(self, model: Model) -> Verdict:
+    def plan(self, model: Model) -> Plan:
         """How `model` runs here, or a `UserError` that says why it cannot."""
-        if isinstance(model, Reasoner | GeneratorModel) and model.server:
-            return verdict_for(model)
-        if verdict := self.loaded().get(model.key):
-            return verdict
-        hardware = self.hardware()
+        if plan := self.loaded().get(model.key):
+            return plan
+        # Looking at this machine imports torch, which a served model has no use for.
+        hardware = self.hardware() if traits_for(model).local else Hardware(Memory(0, 0))
         return self.plan_for(model, hardware, self.builds(model, hardware))
 
     def run(
@@ -111,30 +121,29 @@ class Manager:
         job: Job | None,
         stop: threading.Event | None = None,
         *,
-        gives_way: bool = False,
+        background: bool = False,
     ) -> Events:
         """Download, wait, load and compute. Setting `stop` or closing the generator ends it.
 
-        A job that `gives_way` is stopped, through `stop`, by any other that comes.
+        Any other request stops a `background` job, by setting `stop`.
         """
-        stop = stop or threading.Event()
-        if is_served(model):
-            return relay(lambda emit: self.servers.run(model, job, emit, stop), stop)
 
-        def work(emit: Emit) -> None:
-            with self.admission.entering():
-                if self._workers:
-                    self._workers.run(model, job, emit, stop)
+        def work(run: RunContext) -> None:
+            with self.queue_limit.entering():
+                if not traits_for(model).local:
+                    self._servers.run(model, job, run)
+                elif self._workers:
+                    self._workers.run(model, job, run)
                 else:
                     subject = (model.key, *(job.subject if job else ()))
-                    self._runner.run(Ticket(subject, stop, ahead=gives_way), model, job, emit)
+                    self._runner.run(Ticket(subject, run, background), model, job)
 
-        return relay(work, stop)
+        return stream_events(work, stop)
 
-    def load(self, model: Model, emit: Emit, stop: threading.Event) -> None:
+    def load(self, model: Model, run: RunContext) -> None:
         """Download and load on the caller's thread, which ZeroGPU needs to be the main one."""
-        if not is_served(model):
-            self._runner.run(Ticket((model.key,), stop), model, None, emit)
+        if traits_for(model).local:
+            self._runner.run(Ticket((model.key,), run), model, None)
 
     def compute_in_workers(self) -> None:
         """For ZeroGPU, before any load. What is loaded then stays, and requests load nothing."""
@@ -143,58 +152,54 @@ class Manager:
         self._pool.evicts = False
         self._workers = Workers(self._pool)
 
-    def complete(
-        self, model: Model, job: Job, outcome: type[Outcome], emit: Emit, stop: threading.Event
-    ) -> Outcome:
-        """Run `job` to its end, and give its `outcome` event. The others go to `emit`."""
+    def complete(self, model: Model, job: Job, outcome: type[Outcome], run: RunContext) -> Outcome:
+        """Run `job` to its end, and give its `outcome` event. The others go to `run`."""
         outcomes = []
-        for event in self.run(model, job, stop):
+        for event in self.run(model, job, run.stop):
             if isinstance(event, outcome):
                 outcomes.append(event)
             else:
-                emit(event)
+                run.emit(event)
         return outcomes[-1]
 
     def preload(self, model: Model, stop: threading.Event) -> None:
         """Load `model` if its files are at hand and nobody is waiting. Never downloads."""
-        if folder := self.files(model).find():
-            ticket = Ticket((model.key,), stop, ahead=not self.builds_as_it_loads(model))
-            self._runner.work_ahead(ticket, model, folder, None)
+        if folder := self.folder(model):
+            background = not self.builds_at_load(model)
+            ticket = Ticket((model.key,), RunContext(stop=stop).child(), background)
+            self._runner.run_quietly(ticket, model, folder, None)
 
-    def builds_as_it_loads(self, model: Model) -> bool:
-        """Edge-LLM's first start takes minutes, which giving way would throw away."""
+    def builds_at_load(self, model: Model) -> bool:
+        """Whether loading it will take minutes, which an interruption would throw away."""
         with suppress(UserError):
-            on_edge_llm = self.plan(model).backend == EDGE_LLM
-            return on_edge_llm and EDGE_LLM not in self.builds(model, self.hardware())
+            plan, builds = self.plan(model), self.builds(model, self.hardware())
+            return backend_named(plan.backend).builds_at_load(plan, builds)
         return False
 
     def prefill(self, model: Reasoner, job: Job, stop: threading.Event) -> None:
         """Encode a clip before its first question, if `model` is loaded and nobody is waiting."""
-        if not model.server:
-            self._runner.work_ahead(
-                Ticket((model.key, *job.subject), stop, ahead=True), model, None, job
-            )
+        if traits_for(model).local:
+            ticket = Ticket((model.key, *job.subject), RunContext(stop=stop), background=True)
+            self._runner.run_quietly(ticket, model, None, job)
 
     def unload(self, model: Model, stop: threading.Event) -> Events:
-        def work(emit: Emit) -> None:
-            with self._turnstile.turn(Ticket((), stop), emit):
+        def work(run: RunContext) -> None:
+            with self._scheduler.turn(Ticket((), run)):
                 self._pool.unload(model.key, fallback_key(model))
 
-        return relay(work, stop)
+        return stream_events(work, stop)
 
-    def build(self, order: Order, stop: threading.Event) -> Events:
+    def build(self, request: BuildRequest, stop: threading.Event) -> Events:
         """Build and check an engine. Every model is unloaded for that, and requests wait."""
 
-        def work(emit: Emit) -> None:
-            here = self.hardware()
-            first = order.candidates(here)[0]
-            if order.assumed or not self.builds(order.model, here):
-                order.check_room(first.precision, here)
-            folder = self.files(order.model).fetch(emit, stop)
-            with self._turnstile.turn(Ticket((), stop), emit) as report:
+        def work(run: RunContext) -> None:
+            backend, model, here = building_backend(), request.model, self.hardware()
+            first = backend.check_build(request, here, self.builds(model, here))
+            folder = self.files(model).fetch(run)
+            with self._scheduler.turn(Ticket((), run)) as in_turn:
                 self._pool.unload(*self.loaded())
-                self._loader.set_aside.pop(order.model.key, None)
-                with surviving_oom(self._pool, order.model):
-                    order.fulfil(self._loader.site(folder, first, report, stop))
+                self._loader.avoided.pop(model.key, None)
+                with surviving_oom(self._pool, model):
+                    backend.build(request, self._loader.request(folder, first, in_turn))
 
-        return relay(work, stop)
+        return stream_events(work, stop)

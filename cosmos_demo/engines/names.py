@@ -4,16 +4,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property
 
+from cosmos_demo.backends.server.servers import NO_SERVERS, Servers
 from cosmos_demo.catalog import named
 from cosmos_demo.catalog.generators import Generator
 from cosmos_demo.catalog.reasoners import REASON2_2B, REASONERS, Reasoner
-from cosmos_demo.engines import choose
-from cosmos_demo.engines.choose import Default
-from cosmos_demo.engines.generate import checkpoint as generator_checkpoint
-from cosmos_demo.engines.hardware import Hardware
-from cosmos_demo.engines.reason import checkpoint as reasoner_checkpoint
-from cosmos_demo.engines.servers.servers import NO_SERVERS, Servers
+from cosmos_demo.engines import defaults
+from cosmos_demo.engines.defaults import Default
 from cosmos_demo.errors import UserError
+from cosmos_demo.hardware import Hardware
+from cosmos_demo.models.generators import checkpoint as generator_checkpoint
+from cosmos_demo.models.reasoners import checkpoint as reasoner_checkpoint
+from cosmos_demo.models.reasoners.describe import describe as describe_reasoner
 
 
 class Names:
@@ -22,7 +23,7 @@ class Names:
     def __init__(self, hardware: Callable[[], Hardware], servers: Servers = NO_SERVERS) -> None:
         self._servers = servers
         self._hardware = hardware
-        self._describe_reasoner = cache(reasoner_checkpoint.describe)
+        self._describe_reasoner = cache(describe_reasoner)
         self._describe_generator = cache(generator_checkpoint.describe)
         self._reasoner: Default[Reasoner] | None = None
         self._generator: Default[Generator] | None = None
@@ -34,7 +35,7 @@ class Names:
         if self._reasoner is None or self._reasoner.model.family.stand_in:
             hardware = self._hardware()
             opens = hardware.gpu is not None and self._reason2_opens
-            self._reasoner = choose.default_reasoner(hardware, reason2_opens=opens)
+            self._reasoner = defaults.default_reasoner(hardware, reason2_opens=opens)
         return self._reasoner
 
     def default_generator(self) -> Default[Generator]:
@@ -43,7 +44,7 @@ class Names:
             return Default(model, f"It runs on {model.server}.")
         if self._generator is None or self._generator.model.miniature:
             beside = None if self._servers.reasoner else self.reasoner(None)
-            self._generator = choose.default_generator(self._hardware(), beside)
+            self._generator = defaults.default_generator(self._hardware(), beside)
         return self._generator
 
     def reasoner(self, name: str | None) -> Reasoner:

@@ -11,9 +11,9 @@ from cosmos_demo.settings import Settings, home
 from cosmos_demo.ui.galleries import Galleries
 from cosmos_demo.ui.models import FixedMenu, ModelMenu
 from cosmos_demo.ui.visits import RESULTS, Visits
-from cosmos_demo.workflows.ask import Asker
+from cosmos_demo.workflows.ask import AskWorkflow
 from cosmos_demo.workflows.feeds import SharedCamera
-from cosmos_demo.workflows.generate import Maker
+from cosmos_demo.workflows.generate import GenerateWorkflow
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,8 @@ class App:
     settings: Settings
     profile: Profile
     manager: Manager
-    asker: Asker
-    maker: Maker
+    ask_workflow: AskWorkflow
+    generate_workflow: GenerateWorkflow
     visits: Visits
     galleries: Galleries
     reasoners: ModelMenu[Reasoner]
@@ -41,10 +41,10 @@ def assemble(
 ) -> App:
     reasoners: ModelMenu[Reasoner] = FixedMenu(manager.reasoner, settings.model)
     generators: ModelMenu[Generator] = FixedMenu(manager.generator, settings.generator)
-    if not (profile.fixed_models or manager.servers.reasoner):
+    if manager.hosts(Reasoner) and not profile.fixed_models:
         reasoner = manager.reasoner(settings.model) if settings.model else None
         reasoners = ModelMenu(REASONERS.values(), reasoner, "--model")
-    if not (profile.fixed_models or manager.servers.generator):
+    if manager.hosts(Generator) and not profile.fixed_models:
         generator = manager.generator(settings.generator) if settings.generator else None
         generators = ModelMenu(GENERATORS.values(), generator, "--generator")
     # Results that expire are kept apart from those that do not, and end with the run.
@@ -54,8 +54,8 @@ def assemble(
         settings,
         profile,
         manager,
-        Asker(manager, profile),
-        Maker(manager, guardrail=settings.guardrail, profile=profile),
+        AskWorkflow(manager, profile),
+        GenerateWorkflow(manager, guardrail=settings.guardrail, profile=profile),
         visits,
         Galleries(folder, per_visitor=settings.has_visitors),
         reasoners,

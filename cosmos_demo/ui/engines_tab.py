@@ -9,13 +9,13 @@ from typing import Any
 
 import gradio as gr
 
+from cosmos_demo.backends.base import BuildRequest
 from cosmos_demo.catalog.generators import Generator
 from cosmos_demo.catalog.reasoners import Reasoner
 from cosmos_demo.engines.manager import Events, Manager
-from cosmos_demo.engines.tensorrt.workshop import Order
 from cosmos_demo.errors import Stopped, UserError
 from cosmos_demo.events import Note, Progress
-from cosmos_demo.relay import relay
+from cosmos_demo.run import stream_events
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.failures import describe_failure
 from cosmos_demo.ui.pacing import Pacer
@@ -23,7 +23,7 @@ from cosmos_demo.ui.theme import QUIET, widget
 from cosmos_demo.ui.visits import Visits
 from cosmos_demo.units import count_of, format_bytes
 from cosmos_demo.workflows.report import progress_text
-from cosmos_demo.workflows.survey import ModelStatus, listing_key, machine_facts, survey
+from cosmos_demo.workflows.status import ModelStatus, listing_key, machine_facts, machine_status
 
 _SECONDS_BETWEEN_READINGS = 2
 View = dict[str, Any]
@@ -34,7 +34,7 @@ class EngineActions:
     manager: Manager
     visits: Visits
     models: dict[str, Reasoner | Generator]
-    owners_choices: tuple[str | None, str | None]
+    named_models: tuple[str | None, str | None]
     read_only: bool
 
     def machine(self) -> View:
@@ -49,7 +49,7 @@ class EngineActions:
         }
 
     def listing(self) -> View:
-        found = survey(self.manager, self.models.values(), None, self.owners_choices)
+        found = machine_status(self.manager, self.models.values(), None, self.named_models)
         lead = found.defaults_sentence()
         return {
             "lead": f"{lead} This app is shared, so this page is read-only."
@@ -91,13 +91,13 @@ class EngineActions:
         if model is None or action not in ("download", "build", "load", "unload"):
             raise UserError("The page asked for something that this app lacks.", "Reload it.")
         if action == "download":
-            return relay(lambda emit: manager.files(model).fetch(emit, stop), stop)
+            return stream_events(manager.files(model).fetch, stop)
         if action == "build":
-            return manager.build(Order(model), stop)
+            return manager.build(BuildRequest(model), stop)
         return manager.run(model, None, stop) if action == "load" else manager.unload(model, stop)
 
     def _row(self, key: str, status: ModelStatus) -> View:
-        runs = status.backend not in (None, "server")
+        runs = status.backend is not None and status.local
         actions = {
             "download": runs and not status.downloaded,
             "build": status.buildable,

@@ -61,7 +61,9 @@ def connect_tabs(app: App, asking: MediaActions, generating: FormActions) -> Non
         yield from generating.open(visit, media, conversation.end)
 
         def start(stop: threading.Event) -> Generator[Event, None, None]:
-            return guess_what_follows(app.asker, media, part, app.reasoners.allowed(reasoner), stop)
+            return guess_what_follows(
+                app.ask_workflow, media, part, app.reasoners.allowed(reasoner), stop
+            )
 
         caution = _MINIATURE if visit.state(Studio).model == POCKET.id else ""
         gallery = app.galleries.of(request)

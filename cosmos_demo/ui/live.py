@@ -15,7 +15,7 @@ from cosmos_demo.errors import Stopped, UserError
 from cosmos_demo.events import Event, Observed, Progress
 from cosmos_demo.media import jpeg_bytes, thumbnail_jpeg
 from cosmos_demo.media.camera import read_sent_frame
-from cosmos_demo.relay import PartStop
+from cosmos_demo.run import ChildStop, RunContext
 from cosmos_demo.ui.calls import page_call
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.failures import describe_failure
@@ -38,7 +38,7 @@ _SECONDS_UNTIL_ABANDONED = 10
 _LONGEST_SENT_FRAME = 2_000_000
 
 
-class _WhileAsked(PartStop):
+class _WhileAsked(ChildStop):
     """Also set once the page has stopped asking, however it went away."""
 
     def __init__(self, whole: threading.Event) -> None:
@@ -153,7 +153,7 @@ def _begin(
             with camera.opened() if camera else nullcontext(own_feed) as feed:
                 if watching.stop is stop:
                     watching.feed = feed
-                watch(app.manager, feed, wish.question, options, keep, stop, app.ending)
+                watch(app.manager, feed, wish.question, options, RunContext(keep, stop), app.ending)
         except Stopped:
             pass
         except Exception as error:

@@ -8,10 +8,10 @@ from typing import Generic
 import gradio as gr
 
 from cosmos_demo.catalog import Model, Row, named
-from cosmos_demo.engines.choose import choose, passed_over
 from cosmos_demo.engines.manager import Manager
-from cosmos_demo.engines.verdict import Verdict
+from cosmos_demo.engines.planner import passed_over, plans_for
 from cosmos_demo.errors import UserError
+from cosmos_demo.models.plan import Plan
 from cosmos_demo.units import format_bytes
 
 
@@ -76,12 +76,12 @@ def model_card(
 ) -> str:
     """`also` are the other models that its first use downloads."""
     try:
-        verdict = manager.plan(model)
+        plan = manager.plan(model)
         hardware = manager.hardware()
-        better: list[Verdict] = passed_over(
-            choose(model, hardware, manager.builds(model, hardware)), verdict
+        better: list[Plan] = passed_over(
+            plans_for(model, hardware, manager.builds(model, hardware)), plan
         )
-        details = " ".join(f"{each.label}: {each.reason}" for each in (verdict, *better))
+        details = " ".join(f"{each.label}: {each.reason}" for each in (plan, *better))
         if size := manager.download_bytes(model):
             for other in also:
                 with suppress(UserError):

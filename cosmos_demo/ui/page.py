@@ -4,6 +4,7 @@ from html import escape
 
 import gradio as gr
 
+from cosmos_demo.catalog import Generator, Reasoner
 from cosmos_demo.ui.ask.tab import add_ask_tab
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.engines_tab import add_engines_tab
@@ -17,8 +18,8 @@ from cosmos_demo.units import format_bytes, format_duration
 
 def add_tabs(page: gr.Blocks, app: App) -> None:
     def gpu_banner() -> str:
-        trouble, servers = app.manager.hardware().trouble, app.manager.servers
-        if trouble is None or (servers.reasoner and servers.generator):
+        trouble = app.manager.hardware().trouble
+        if trouble is None or not (app.manager.hosts(Reasoner) or app.manager.hosts(Generator)):
             return ""
         return (
             f'<div class="notice warning" role="alert"><strong>{escape(trouble.problem)}</strong> '

@@ -4,9 +4,10 @@ import errno
 import socket
 from importlib.util import find_spec
 
-from cosmos_demo.engines.hub import has_token
+from cosmos_demo.catalog import Generator, Reasoner
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import UserError
+from cosmos_demo.hub import has_token
 from cosmos_demo.media.camera import Camera
 from cosmos_demo.settings import Settings, is_loopback, on_a_space
 from cosmos_demo.workflows.feeds import SharedCamera
@@ -18,9 +19,9 @@ def check_settings(settings: Settings, manager: Manager) -> None:
     if settings.mcp and not find_spec("mcp"):
         raise UserError("--mcp needs a package that is missing.", 'Run: pip install "gradio[mcp]"')
     # A server is not asked yet: it may still be starting.
-    if settings.model and not manager.servers.reasoner:
+    if settings.model and manager.hosts(Reasoner):
         manager.reasoner(settings.model)
-    if settings.generator and not manager.servers.generator:
+    if settings.generator and manager.hosts(Generator):
         manager.generator(settings.generator)
 
 

@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from cosmos_demo.catalog import Reasoner
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import Stopped
 from cosmos_demo.events import Event, Note, Progress
 from cosmos_demo.profiles import profile_for
+from cosmos_demo.run import RunContext
 from cosmos_demo.scratch import scratch_folder
 from cosmos_demo.settings import Settings, home, on_zerogpu
 from cosmos_demo.ui.preflight import check_settings, owner_notes, shared_camera
@@ -38,7 +40,7 @@ def running_app(
 ) -> Iterator[str]:
     """Give the page's address as soon as it is up. Models load afterwards, except on ZeroGPU."""
     profile, ending = profile_for(settings), ending or threading.Event()
-    manager.admission.most = profile.most_requests
+    manager.queue_limit.most = profile.most_requests
     with scratch_folder(home() / "uploads") as scratch, closing(manager):
         # Gradio reads both as it is imported.
         os.environ["GRADIO_TEMP_DIR"] = str(scratch)
@@ -91,7 +93,7 @@ def _warm_up(app: "App") -> None:
         print(f"{trouble.problem} {trouble.remedy}\n  {trouble.command}", file=sys.stderr)
     if app.profile.fixed_models:
         with suppress(Stopped):
-            for failure in warm_up(manager, app.settings, log, app.ending):
+            for failure in warm_up(manager, app.settings, RunContext(log, app.ending)):
                 print(failure, file=sys.stderr)
-    elif not manager.servers.reasoner:
+    elif manager.hosts(Reasoner):
         manager.preload(manager.reasoner(app.settings.model or None), app.ending)

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import gradio as gr
 
 from cosmos_demo.errors import UserError
-from cosmos_demo.relay import PageStop
+from cosmos_demo.run import PageStop
 from cosmos_demo.ui.uploads import Uploads
 
 # Folders of the run's scratch folder. Any other there holds an upload.
@@ -84,7 +84,7 @@ class Visit:
         try:
             yield self.begin(activity)
         finally:
-            self._stops.pop(activity).insist()
+            self._stops.pop(activity).cancel_downloads()
             self.seen_at = time.monotonic()
             self._calls.remove(activity)
 
@@ -92,7 +92,7 @@ class Visit:
         """Stop the named activities, or with no names, all of them."""
         for activity, flag in self._stops.copy().items():
             if not activities or activity in activities:
-                flag.insist()
+                flag.cancel_downloads()
 
     def leave(self) -> None:
         for flag in self._stops.copy().values():

@@ -8,14 +8,14 @@ from pathlib import Path
 from cosmos_demo.catalog.reasoners import Family, Reasoner, Sampling
 from cosmos_demo.catalog.tasks import Task
 from cosmos_demo.engines.manager import Manager
-from cosmos_demo.engines.reason.job import Exchange, PrefillJob, ReasonJob
 from cosmos_demo.errors import UserError
-from cosmos_demo.events import Draft, Emit, Event, Sampled
+from cosmos_demo.events import Draft, Event, Sampled
 from cosmos_demo.media import Clip
+from cosmos_demo.models.reasoners.job import Exchange, PrefillJob, ReasonJob
 from cosmos_demo.profiles import LOCAL, Profile
-from cosmos_demo.relay import relay
+from cosmos_demo.run import RunContext, stream_events
 from cosmos_demo.workflows.checks import check_length, check_range, well_formed
-from cosmos_demo.workflows.clips import ClipShelf
+from cosmos_demo.workflows.clips import ClipReader
 from cosmos_demo.workflows.scan import Scan
 
 DEFAULT_FPS = 4.0
@@ -90,11 +90,11 @@ class AskRequest:
         return self.task.prompt.replace("{focus}", typed.rstrip(".?!") or self.task.focus)
 
 
-class Asker:
+class AskWorkflow:
     def __init__(self, manager: Manager, profile: Profile = LOCAL) -> None:
         self.manager = manager
         self.profile = profile
-        self._clips = ClipShelf(profile.limits)
+        self._clips = ClipReader(profile.limits)
 
     def ask(
         self, request: AskRequest, stop: threading.Event | None = None
@@ -125,7 +125,7 @@ class Asker:
             think_seconds=self.profile.think_seconds,
         )
         if request.scan:
-            scan = Scan(self.manager, model, job, self.profile, stop)
+            scan = Scan(self.manager, model, job, self.profile)
             part = (
                 request.media,
                 options.fps,
@@ -133,7 +133,7 @@ class Asker:
                 request.start,
                 request.end,
             )
-            yield from relay(lambda emit: scan.run(*part, emit), stop)
+            yield from stream_events(lambda run: scan.run(*part, run), stop)
             job = replace(job, question=scan.final_question())
         yield from self.manager.run(model, job, stop)
 
@@ -150,14 +150,12 @@ class Asker:
     ) -> Generator[Event, None, None]:
         """Read the frames that the model would see. Ends with `Sampled`."""
 
-        def work(emit: Emit) -> None:
+        def work(run: RunContext) -> None:
             model = self.manager.reasoner(options.model)
             rate, frames = options.fps, frame_count(model, options)
-            emit(
-                Sampled(self._clips.read(media, model.family, rate, frames, emit, stop, start, end))
-            )
+            run.emit(Sampled(self._clips.read(media, model.family, rate, frames, run, start, end)))
 
-        return relay(work, stop)
+        return stream_events(work, stop)
 
     def prefill(self, clip: Clip, options: AskOptions, stop: threading.Event) -> None:
         """Start encoding `clip` in the background, while the user types."""

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from cosmos_demo.errors import Outage, UserError
-from cosmos_demo.relay import PartStop, check
-from cosmos_demo.workflows.ask import Asker, AskRequest
+from cosmos_demo.run import ChildStop, check
+from cosmos_demo.workflows.ask import AskRequest, AskWorkflow
 from cosmos_demo.workflows.outcome import Outcome
 
 # By name only to pass over labels and notes. What a file is, its content decides.
@@ -51,7 +51,11 @@ def find_clips(folder: Path) -> list[str]:
 
 
 def label_clips(
-    asker: Asker, request: AskRequest, names: list[str], at_once: int, stop: threading.Event
+    ask_workflow: AskWorkflow,
+    request: AskRequest,
+    names: list[str],
+    at_once: int,
+    stop: threading.Event,
 ) -> Generator[tuple[str, dict[str, Any]], None, None]:
     """A row for each name in the folder `request.media`, as it finishes.
 
@@ -61,14 +65,14 @@ def label_clips(
     """
     waiting: Iterator[str] = iter(names)
     running: dict[Future[dict[str, Any]], str] = {}
-    ending, in_a_row = PartStop(stop), 0
+    ending, in_a_row = ChildStop(stop), 0
     skipped: dict[str, Outage] = {}
     with ThreadPoolExecutor(at_once) as threads:
         try:
             while in_a_row < _OUTAGES_IN_A_ROW:
                 for name in islice(waiting, at_once - len(running)):
                     one = replace(request, media=request.media / name)
-                    running[threads.submit(_row, asker, one, PartStop(ending))] = name
+                    running[threads.submit(_row, ask_workflow, one, ChildStop(ending))] = name
                 if not running:
                     break
                 finished, _ = wait(running, _POLL_SECONDS, FIRST_COMPLETED)
@@ -91,10 +95,10 @@ def label_clips(
         )
 
 
-def _row(asker: Asker, request: AskRequest, stop: threading.Event) -> dict[str, Any]:
+def _row(ask_workflow: AskWorkflow, request: AskRequest, stop: threading.Event) -> dict[str, Any]:
     outcome = Outcome(request)
     try:
-        for event in asker.ask(request, stop):
+        for event in ask_workflow.ask(request, stop):
             outcome.apply(event)
     except UserError as error:
         # A fault of the machine's or the server's would mark every remaining clip as bad.

@@ -10,11 +10,11 @@ from pathlib import Path
 from cosmos_demo.answers import parse_score
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Done, Event, Progress, Ranked, Saved, Take
-from cosmos_demo.relay import check
 from cosmos_demo.results import Result
-from cosmos_demo.workflows.ask import Asker, AskOptions, AskRequest
+from cosmos_demo.run import check
+from cosmos_demo.workflows.ask import AskOptions, AskRequest, AskWorkflow
 from cosmos_demo.workflows.checks import check_range
-from cosmos_demo.workflows.generate import GenerateRequest, Maker
+from cosmos_demo.workflows.generate import GenerateRequest, GenerateWorkflow
 from cosmos_demo.workflows.recipes import SEEDS
 from cosmos_demo.workflows.report import reasoner_name
 
@@ -27,8 +27,8 @@ _CRITIQUE = (
 
 
 def best_of(
-    maker: Maker,
-    asker: Asker,
+    generate_workflow: GenerateWorkflow,
+    ask_workflow: AskWorkflow,
     request: GenerateRequest,
     count: int,
     save: Callable[[Result], Path],
@@ -39,28 +39,28 @@ def best_of(
 
     All are made before any is judged, so that models which take turns swap once.
     """
-    check_range("The number of takes", count, 2, asker.profile.most_takes, whole=True)
-    reasoner = asker.manager.reasoner(judge)
+    check_range("The number of takes", count, 2, ask_workflow.profile.most_takes, whole=True)
+    reasoner = ask_workflow.manager.reasoner(judge)
     # A judge that cannot run is found out before minutes of generating.
-    asker.manager.plan(reasoner)
-    asker.manager.download_bytes(reasoner)
-    first = secrets.randbelow(SEEDS) if request.wishes.seed is None else int(request.wishes.seed)
+    ask_workflow.manager.plan(reasoner)
+    ask_workflow.manager.download_bytes(reasoner)
+    first = secrets.randbelow(SEEDS) if request.options.seed is None else int(request.options.seed)
     made = []
     for number in range(int(count)):
-        seeded = replace(request, wishes=replace(request.wishes, seed=(first + number) % SEEDS))
-        with closing(maker.generate(seeded, save, stop)) as events:
+        seeded = replace(request, options=replace(request.options, seed=(first + number) % SEEDS))
+        with closing(generate_workflow.generate(seeded, save, stop)) as events:
             for event in events:
                 yield _labelled(event, f"Take {number + 1} of {count:g}")
         assert isinstance(event, Saved)
         made.append(event)
     takes = []
-    question = _CRITIQUE.replace("{prompt}", request.wishes.prompt[:_LONGEST_PROMPT])
+    question = _CRITIQUE.replace("{prompt}", request.options.prompt[:_LONGEST_PROMPT])
     for number, saved in enumerate(made):
         label = f"Judging take {number + 1} of {count:g}"
         yield Progress(label)
         asked = AskRequest(saved.file, question, AskOptions(judge, think=False, temperature=0))
         try:
-            with closing(asker.ask(asked, stop)) as events:
+            with closing(ask_workflow.ask(asked, stop)) as events:
                 for event in events:
                     if isinstance(event, Progress):
                         yield _labelled(event, label)

@@ -1,19 +1,19 @@
 """Clips sampled for a model, remembered so that a conversation decodes its file once."""
 
-import threading
 from contextlib import suppress
 from pathlib import Path
 
 from cosmos_demo.catalog.reasoners import Family
-from cosmos_demo.events import Emit, Progress
+from cosmos_demo.events import Progress
 from cosmos_demo.media import Clip, read_clip
 from cosmos_demo.media.limits import DEFAULT_LIMITS, Limits
 from cosmos_demo.memo import Memo
+from cosmos_demo.run import RunContext
 
 _MOST_CLIPS = 8
 
 
-class ClipShelf:
+class ClipReader:
     def __init__(self, limits: Limits = DEFAULT_LIMITS) -> None:
         self._limits = limits
         self._clips: Memo[Clip] = Memo(_MOST_CLIPS)
@@ -24,8 +24,7 @@ class ClipShelf:
         family: Family,
         fps: float,
         frames: int,
-        emit: Emit,
-        stop: threading.Event,
+        run: RunContext,
         start: float = 0.0,
         end: float | None = None,
     ) -> Clip:
@@ -39,12 +38,12 @@ class ClipShelf:
                 limits=self._limits,
                 total_pixels=family.total_pixels,
                 max_side=family.max_side,
-                stop=stop,
-                on_progress=lambda fraction: emit(Progress("Reading the clip", fraction)),
+                stop=run.stop,
+                on_progress=lambda fraction: run.emit(Progress("Reading the clip", fraction)),
             )
 
         key = (path, _version(path), fps, frames, start, end, family.total_pixels, family.max_side)
-        return self._clips.get(key, decode, stop)
+        return self._clips.get(key, decode, run.stop)
 
 
 def _version(path: Path) -> tuple[int, int] | None:

@@ -1,22 +1,22 @@
 """Time each backend that runs on this machine, on the same work."""
 
-import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
 from cosmos_demo.catalog.generators import Generator
 from cosmos_demo.catalog.reasoners import Reasoner, Sampling
-from cosmos_demo.engines.choose import choose
-from cosmos_demo.engines.generate.job import GenerateJob
 from cosmos_demo.engines.manager import Manager
-from cosmos_demo.engines.reason.job import ReasonJob
+from cosmos_demo.engines.planner import plans_for
 from cosmos_demo.errors import UserError
-from cosmos_demo.events import Done, Emit, Generated, Progress
+from cosmos_demo.events import Done, Generated, Progress
 from cosmos_demo.examples import load_examples
+from cosmos_demo.models.generators.job import GenerateJob
+from cosmos_demo.models.reasoners.job import ReasonJob
+from cosmos_demo.run import RunContext
 from cosmos_demo.units import count_of, format_bytes
-from cosmos_demo.workflows.clips import ClipShelf
-from cosmos_demo.workflows.recipes import Wishes, make_recipe
+from cosmos_demo.workflows.clips import ClipReader
+from cosmos_demo.workflows.recipes import GenerateOptions, make_recipe
 
 _TOKENS, _STEPS = 48, 8
 
@@ -30,47 +30,49 @@ class Timing:
 
 
 def compare_backends(
-    manager: Manager, model: Reasoner | Generator, emit: Emit, stop: threading.Event
+    manager: Manager, model: Reasoner | Generator, run: RunContext
 ) -> Iterator[Timing]:
     """One is unloaded before the next loads. Those that cannot run come with their reason."""
     hardware = manager.hardware()
-    measure: Callable[[Manager, Emit, threading.Event], str] = (
+    measure: Callable[[Manager, RunContext], str] = (
         partial(_answering, model) if isinstance(model, Reasoner) else partial(_generating, model)
     )
-    for verdict in choose(model, hardware, manager.builds(model, hardware)):
-        if not verdict.runs:
-            yield Timing(model.name, verdict.label, "", verdict.reason)
+    for plan in plans_for(model, hardware, manager.builds(model, hardware)):
+        if not plan.runs:
+            yield Timing(model.name, plan.label, "", plan.reason)
             continue
-        emit(Progress(f"Timing {model.name} on {verdict.label}"))
-        alone = Manager(verdict.backend, manager.detect, verdict.precision)
+        run.emit(Progress(f"Timing {model.name} on {plan.label}"))
+        alone = Manager(plan.backend, manager.detect, plan.precision)
         try:
-            result = measure(alone, emit, stop)
+            result = measure(alone, run)
         except UserError as error:
             result = error.problem
-        list(alone.unload(model, stop))
-        yield Timing(model.name, verdict.label, format_bytes(verdict.footprint.total), result)
+        list(alone.unload(model, run.stop))
+        yield Timing(model.name, plan.label, format_bytes(plan.footprint.total), result)
 
 
-def _answering(model: Reasoner, manager: Manager, emit: Emit, stop: threading.Event) -> str:
+def _answering(model: Reasoner, manager: Manager, run: RunContext) -> str:
     def question(example: str, frames: int, tokens: int) -> ReasonJob:
-        clip = ClipShelf().read(load_examples()[example].video, model.family, 4, frames, emit, stop)
+        clip = ClipReader().read(load_examples()[example].video, model.family, 4, frames, run)
         return ReasonJob(clip, False, "Describe this video in detail.", Sampling(0), tokens)
 
-    manager.complete(model, question("dominoes", 2, 2), Done, emit, stop)  # To warm up.
+    manager.complete(model, question("dominoes", 2, 2), Done, run)  # To warm up.
     asked = question("warehouse", model.family.frames // 2, _TOKENS)
-    cold = manager.complete(model, asked, Done, emit, stop)
+    cold = manager.complete(model, asked, Done, run)
     again = replace(asked, question="Is it safe?", max_tokens=1)
-    cached = manager.complete(model, again, Done, emit, stop)
+    cached = manager.complete(model, again, Done, run)
     return (
         f"{cold.tokens_per_second:.1f} tokens/s; first token {cold.first_token_seconds:.2f} s with "
         f"{count_of(len(asked.clip.frames), 'frame')}, {cached.first_token_seconds:.2f} s cached"
     )
 
 
-def _generating(model: Generator, manager: Manager, emit: Emit, stop: threading.Event) -> str:
+def _generating(model: Generator, manager: Manager, run: RunContext) -> str:
     # The prompt is the app's own and the picture is thrown away, so no guard is loaded.
-    idea = next(idea for idea in model.repertoire.ideas if idea.mode == "image")
-    recipe = make_recipe(Wishes(idea.prompt, False, steps=_STEPS, seed=0), model, "image", None)
-    manager.complete(model, GenerateJob(replace(recipe, steps=1)), Generated, emit, stop)
-    made = manager.complete(model, GenerateJob(recipe), Generated, emit, stop)
+    idea = next(idea for idea in model.capabilities.ideas if idea.mode == "image")
+    recipe = make_recipe(
+        GenerateOptions(idea.prompt, False, steps=_STEPS, seed=0), model, "image", None
+    )
+    manager.complete(model, GenerateJob(replace(recipe, steps=1)), Generated, run)
+    made = manager.complete(model, GenerateJob(recipe), Generated, run)
     return f"{made.seconds:.2f} s for a {recipe.width}×{recipe.height} image in {_STEPS} steps"

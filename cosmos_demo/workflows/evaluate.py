@@ -2,16 +2,15 @@
 
 import math
 import tempfile
-import threading
 from dataclasses import dataclass
 from pathlib import Path
 from string import ascii_uppercase
 
 from cosmos_demo.answers import parse_choice
-from cosmos_demo.events import Done, Emit, Note, Progress
-from cosmos_demo.media.quiz import KINDS, QuizItem, make_quiz
-from cosmos_demo.relay import check
-from cosmos_demo.workflows.ask import Asker, AskOptions, AskRequest
+from cosmos_demo.evaluation.quiz import KINDS, QuizItem, make_quiz
+from cosmos_demo.events import Done, Note, Progress
+from cosmos_demo.run import RunContext
+from cosmos_demo.workflows.ask import AskOptions, AskRequest, AskWorkflow
 
 # Of the normal distribution, for 95%.
 _Z = 1.96
@@ -38,22 +37,22 @@ class Score:
 
 
 def take_quiz(
-    asker: Asker, options: AskOptions, per_kind: int, seed: int, emit: Emit, stop: threading.Event
+    ask_workflow: AskWorkflow, options: AskOptions, per_kind: int, seed: int, run: RunContext
 ) -> list[Mark]:
     quiz, marks = make_quiz(per_kind, seed), []
     with tempfile.TemporaryDirectory() as folder:
         for number, item in enumerate(quiz):
-            emit(Progress("Asking", number / len(quiz), f"{number + 1} of {len(quiz)}"))
+            run.emit(Progress("Asking", number / len(quiz), f"{number + 1} of {len(quiz)}"))
             item.write(clip := Path(folder) / f"{number}.mp4")
             lettered = "\n".join(
                 f"({ascii_uppercase[at]}) {text}" for at, text in enumerate(item.options)
             )
             question = f"{item.question}\n{lettered}\nAnswer with the letter."
-            for event in asker.ask(AskRequest(clip, question, options), stop):
+            for event in ask_workflow.ask(AskRequest(clip, question, options), run.stop):
                 # The first one also downloads and loads.
                 if isinstance(event, Note) or (isinstance(event, Progress) and not number):
-                    emit(event)
-            check(stop)
+                    run.emit(event)
+            run.check()
             assert isinstance(event, Done)
             marks.append(Mark(item, event, parse_choice(event.answer, item.options)))
     return marks

@@ -8,25 +8,26 @@ from pathlib import Path
 
 import numpy as np
 
+from cosmos_demo.backends.registry import traits_for
 from cosmos_demo.catalog.generators import Generator as GeneratorModel
-from cosmos_demo.engines.generate.job import GenerateJob
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import UserError
-from cosmos_demo.events import Emit, Event, Generated, Note, Progress, Saved
+from cosmos_demo.events import Event, Generated, Note, Saved
 from cosmos_demo.media import Limits, crop_to, read_ending
+from cosmos_demo.models.generators.job import GenerateJob
 from cosmos_demo.profiles import LOCAL, Profile
 from cosmos_demo.recipe import START_FRAMES
-from cosmos_demo.relay import relay
 from cosmos_demo.results import Record, Result
-from cosmos_demo.workflows.guarding import Clearance, Guarding
-from cosmos_demo.workflows.recipes import Wishes, cautions, frame_rate, make_recipe
+from cosmos_demo.run import RunContext, stream_events
+from cosmos_demo.workflows.guarding import Guarding, Screening
+from cosmos_demo.workflows.recipes import GenerateOptions, cautions, frame_rate, make_recipe
 
 Frames = tuple[np.ndarray, ...]
 
 
 @dataclass(frozen=True)
 class GenerateRequest:
-    wishes: Wishes
+    options: GenerateOptions
     model: str | None = None
     # A picture to animate or a clip to continue, or the frames that an earlier result began with.
     start: Path | Frames = ()
@@ -35,14 +36,14 @@ class GenerateRequest:
     until: float | None = None
 
     def __post_init__(self) -> None:
-        if self.start and not self.wishes.video:
+        if self.start and not self.options.video:
             raise UserError(
                 "Only a video can start from a picture or a clip.",
                 "Ask for a video, or leave the file out.",
             )
 
 
-class Maker:
+class GenerateWorkflow:
     def __init__(
         self, manager: Manager, *, guardrail: bool = True, profile: Profile = LOCAL
     ) -> None:
@@ -58,37 +59,36 @@ class Maker:
         stop: threading.Event | None = None,
     ) -> Generator[Event, None, None]:
         """Ends with `Saved`, or raises `Stopped`."""
-        flag = stop or threading.Event()
 
-        def work(emit: Emit) -> None:
-            result = self._make(request, emit, flag)
-            emit(Progress("Saving"))
-            emit(Saved(save(result), result.record))
+        def work(run: RunContext) -> None:
+            result = self._make(request, run)
+            run.progress("Saving")
+            run.emit(Saved(save(result), result.record))
 
-        return relay(work, flag)
+        return stream_events(work, stop)
 
-    def _make(self, request: GenerateRequest, emit: Emit, stop: threading.Event) -> Result:
+    def _make(self, request: GenerateRequest, run: RunContext) -> Result:
         model = self.manager.generator(request.model)
-        job, warnings = _prepare(request, model, self.profile.limits, stop)
+        job, warnings = _prepare(request, model, self.profile.limits, run.stop)
         # Whatever would stop the model is found before the guard is downloaded, and the reverse.
         self.manager.plan(model)
         self.manager.download_bytes(model)
-        clearance = None
-        if model.server:
+        screening = None
+        if traits_for(model).screens_prompts:
             job = replace(job, guardrail=self.guardrail)
-        elif self.guardrail and model.repertoire.guarded:
-            clearance = self._guarding.screen(job.recipe.prompt, emit, stop)
-            warnings += clearance.notes
+        elif self.guardrail and model.capabilities.guarded:
+            screening = self._guarding.screen(job.recipe.prompt, run)
+            warnings += screening.notes
 
         def keep_notes(event: Event) -> None:
             if isinstance(event, Note):
                 warnings.append(event.text)
-            emit(event)
+            run.emit(event)
 
-        made = self.manager.complete(model, job, Generated, keep_notes, stop)
+        made = self.manager.complete(model, job, Generated, run.emitting_to(keep_notes))
         frames = made.frames
-        if clearance:
-            frames = self._guarding.finish(clearance, frames, emit, stop)
+        if screening:
+            frames = self._guarding.finish(screening, frames, run)
         if made.unknown_words:
             warnings.append(f"{model.name} does not know: {', '.join(made.unknown_words[:12])}.")
         record = Record(
@@ -102,8 +102,8 @@ class Maker:
             device=made.device,
             seconds=round(made.seconds, 3),
             tiled=made.tiled,
-            guardrail=_guardrail_claim(model, clearance, self.guardrail),
-            guardrail_ran=clearance is not None,
+            guardrail=_guardrail_claim(model, screening, self.guardrail),
+            guardrail_ran=screening is not None,
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             warnings=tuple(warnings),
         )
@@ -115,26 +115,26 @@ def _prepare(
 ) -> tuple[GenerateJob, list[str]]:
     start, warnings = request.start, []
     if isinstance(start, Path):
-        rate = frame_rate(request.wishes, model)
+        rate = frame_rate(request.options, model)
         ending = read_ending(
             start, START_FRAMES["continue"], rate, until=request.until, limits=limits, stop=stop
         )
         still = len(set(ending.times)) == 1 and ending.times[0] == 0
         start, warnings = tuple(ending.frames[-1:] if still else ending.frames), [*ending.warnings]
-    mode = "video" if request.wishes.video else "image"
+    mode = "video" if request.options.video else "image"
     if start:
         mode = "animate" if len(start) == START_FRAMES["animate"] else "continue"
     start_size = (start[0].shape[1], start[0].shape[0]) if start else None
-    recipe = make_recipe(request.wishes, model, mode, start_size)
+    recipe = make_recipe(request.options, model, mode, start_size)
     start = tuple(crop_to(frame, (recipe.width, recipe.height)) for frame in start)
     return GenerateJob(recipe, start, request.previews), warnings + cautions(recipe, model)
 
 
-def _guardrail_claim(model: GeneratorModel, clearance: Clearance | None, wanted: bool) -> str:
-    if clearance:
-        return clearance.guard.claim
-    if model.server and wanted:
+def _guardrail_claim(model: GeneratorModel, screening: Screening | None, wanted: bool) -> str:
+    if screening:
+        return screening.guard.claim
+    if traits_for(model).screens_prompts and wanted:
         return "The server was asked to screen it, and does not say whether it did"
-    if model.repertoire.guarded:
+    if model.capabilities.guarded:
         return "Not screened: the guardrail was turned off"
     return "Not screened: a miniature needs no guardrail"

@@ -1,23 +1,23 @@
 """Screen a prompt with the best guard that loads. A check that did not run is never claimed."""
 
 import json
-import threading
 from dataclasses import dataclass
 from importlib.util import find_spec
 
 import numpy as np
 
 from cosmos_demo.catalog.guards import GUARDS, TEXT_GUARD, Guard
-from cosmos_demo.engines.guard.job import BlurJob, ScreenJob
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import UserError
-from cosmos_demo.events import Blurred, Emit, Screened
+from cosmos_demo.events import Blurred, Screened
+from cosmos_demo.models.guard.job import BlurJob, ScreenJob
 from cosmos_demo.recipe import parse_structured
+from cosmos_demo.run import RunContext
 from cosmos_demo.workflows.checks import well_formed
 
 
 @dataclass(frozen=True)
-class Clearance:
+class Screening:
     guard: Guard
     # Why a better guard, which is installed, did not run.
     notes: tuple[str, ...]
@@ -34,7 +34,7 @@ class Guarding:
         # A failure is not retried while another guard works: each try may wait on the network.
         self._failures: dict[Guard, UserError] = {}
 
-    def screen(self, prompt: str, emit: Emit, stop: threading.Event) -> Clearance:
+    def screen(self, prompt: str, run: RunContext) -> Screening:
         structured = parse_structured(prompt)
         if structured is not None:
             # With its escapes spelled out, as the generator will understand them.
@@ -46,8 +46,8 @@ class Guarding:
             try:
                 # Every guard has this classifier. Fetched as one loads, it would hold up others.
                 if not self._manager.is_loaded(guard):
-                    self._manager.files(TEXT_GUARD).fetch(emit, stop)
-                finding = self._manager.complete(guard, ScreenJob(prompt), Screened, emit, stop)
+                    self._manager.files(TEXT_GUARD).fetch(run)
+                finding = self._manager.complete(guard, ScreenJob(prompt), Screened, run)
             except UserError as error:
                 failures[guard] = error
                 continue
@@ -57,7 +57,7 @@ class Guarding:
                 problem = f"{guard.name} refused the prompt: {finding.objection}."
                 raise UserError(problem, "Describe something else.")
             notes = (f"{each.name} did not run. {why}" for each, why in failures.items())
-            return Clearance(guard, tuple(notes))
+            return Screening(guard, tuple(notes))
         self._failures = {}
         raise UserError(
             "No guardrail could run, so nothing was generated. "
@@ -66,9 +66,7 @@ class Guarding:
             "pass --no-guardrail.",
         )
 
-    def finish(
-        self, clearance: Clearance, frames: np.ndarray, emit: Emit, stop: threading.Event
-    ) -> np.ndarray:
-        if not clearance.guard.blurs_faces:
+    def finish(self, screening: Screening, frames: np.ndarray, run: RunContext) -> np.ndarray:
+        if not screening.guard.blurs_faces:
             return frames
-        return self._manager.complete(clearance.guard, BlurJob(frames), Blurred, emit, stop).frames
+        return self._manager.complete(screening.guard, BlurJob(frames), Blurred, run).frames

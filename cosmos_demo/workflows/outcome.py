@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cosmos_demo.answers import Moment
-from cosmos_demo.engines.reason.job import Exchange
 from cosmos_demo.events import Answer, Done, Event, Found, Note, Sampled, Thought
 from cosmos_demo.media import Clip
+from cosmos_demo.models.reasoners.job import Exchange
 from cosmos_demo.workflows.ask import AskRequest
 from cosmos_demo.workflows.evidence import Evidence, Span, evidence_in
 from cosmos_demo.workflows.report import reply_record

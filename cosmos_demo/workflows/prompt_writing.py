@@ -9,12 +9,12 @@ from typing import Any
 
 from cosmos_demo.answers import json_values
 from cosmos_demo.catalog.reasoners import Sampling
-from cosmos_demo.engines.reason.job import NO_CLIP, ReasonJob
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Answer, Done, Event, Note, Progress, Sampled, Written
+from cosmos_demo.models.reasoners.job import NO_CLIP, ReasonJob
 from cosmos_demo.recipe import parse_structured
-from cosmos_demo.relay import check
-from cosmos_demo.workflows.ask import Asker, AskOptions, AskRequest
+from cosmos_demo.run import check
+from cosmos_demo.workflows.ask import AskOptions, AskRequest, AskWorkflow
 from cosmos_demo.workflows.checks import MOST_CHARACTERS, check_length, well_formed
 
 _TOKENS, _TOKENS_OF_A_GUESS = 1024, 96
@@ -40,7 +40,7 @@ def form_for(*, video: bool) -> dict[str, Any]:
 
 
 def expand_prompt(
-    asker: Asker,
+    ask_workflow: AskWorkflow,
     prompt: str,
     stop: threading.Event,
     *,
@@ -54,9 +54,9 @@ def expand_prompt(
     check_length("The prompt", prompt)
     if parse_structured(prompt) is not None:
         raise UserError("The prompt is JSON already.", "Edit it, or write a new sentence.")
-    reasoner, clip, form = asker.manager.reasoner(model), NO_CLIP, form_for(video=video)
+    reasoner, clip, form = ask_workflow.manager.reasoner(model), NO_CLIP, form_for(video=video)
     if start:
-        *_, sampled = asker.sample(start, AskOptions(model, max_frames=2), stop)
+        *_, sampled = ask_workflow.sample(start, AskOptions(model, max_frames=2), stop)
         assert isinstance(sampled, Sampled)
         clip = sampled.clip
     question = (
@@ -65,9 +65,11 @@ def expand_prompt(
         + f"Fill in every {_BLANK} of this JSON with concrete things that can be seen. Stay true "
         f"to the request, and reply with the JSON alone.\n{json.dumps(form)}"
     )
-    tokens = min(_TOKENS, asker.default_tokens(reasoner))
+    tokens = min(_TOKENS, ask_workflow.default_tokens(reasoner))
     job = ReasonJob(clip, False, question, Sampling(0.3, 0.9), tokens, once=True)
-    done = yield from _quietly(asker.manager.run(reasoner, job, stop), "Expanding the prompt")
+    done = yield from _quietly(
+        ask_workflow.manager.run(reasoner, job, stop), "Expanding the prompt"
+    )
     check(stop)
     filled = (_filled(value, form) for value in json_values(done.answer))
     required = {"subjects", "background_setting", list(form)[-1]}
@@ -82,7 +84,7 @@ def expand_prompt(
 
 
 def guess_what_follows(
-    asker: Asker,
+    ask_workflow: AskWorkflow,
     clip: Path,
     part: tuple[float, float | None],
     model: str | None,
@@ -90,7 +92,9 @@ def guess_what_follows(
 ) -> Generator[Event, None, None]:
     """Ends with `Written`."""
     options = AskOptions(model, think=False, max_tokens=_TOKENS_OF_A_GUESS)
-    asking = asker.ask(AskRequest(clip, _WHAT_NEXT, options, start=part[0], end=part[1]), stop)
+    asking = ask_workflow.ask(
+        AskRequest(clip, _WHAT_NEXT, options, start=part[0], end=part[1]), stop
+    )
     done = yield from _quietly(asking, "Guessing what comes next")
     check(stop)
     yield Written(done.answer.lstrip("{`"))

@@ -1,14 +1,13 @@
 """Quantize a dense generator to NVFP4."""
 
-import threading
 from collections.abc import Callable, Generator
 from pathlib import Path
 
-from cosmos_demo.engines.generate.quantize import QuantizeReport, quantize_checkpoint
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import UserError
-from cosmos_demo.events import Emit, Event
-from cosmos_demo.relay import relay
+from cosmos_demo.events import Event
+from cosmos_demo.models.generators.quantize import QuantizeReport, quantize_checkpoint
+from cosmos_demo.run import RunContext, stream_events
 
 
 def quantize(
@@ -18,21 +17,20 @@ def quantize(
     device: str | None,
     on_report: Callable[[QuantizeReport], None],
 ) -> Generator[Event, None, None]:
-    stop = threading.Event()
 
-    def work(emit: Emit) -> None:
-        from cosmos_demo.engines.generate import quantize_checks
+    def work(run: RunContext) -> None:
+        from cosmos_demo.quant.quantizer import checks
 
         # All that can be refused before the download, which may be tens of gigabytes.
-        quantize_checks.check_extra()
+        checks.check_extra()
         model = manager.generator(name)
         if model.packed:
             raise UserError(f"{model.name} is already in NVFP4.", "Give a dense model.")
-        quantize_checks.check_out(model.folder, out.resolve())
+        checks.check_out(model.folder, out.resolve())
         place = device or manager.hardware().device
-        quantize_checks.usable_device(place)
-        source = manager.files(model).fetch(emit, stop)
-        size = min(model.repertoire.sizes, key=lambda size: (size[0] != size[1], size))
-        on_report(quantize_checkpoint(source, out, device=place, size=size, emit=emit, stop=stop))
+        checks.usable_device(place)
+        source = manager.files(model).fetch(run)
+        size = min(model.capabilities.sizes, key=lambda size: (size[0] != size[1], size))
+        on_report(quantize_checkpoint(source, out, device=place, size=size, run=run))
 
-    return relay(work, stop)
+    return stream_events(work)

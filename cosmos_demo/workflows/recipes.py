@@ -19,7 +19,7 @@ Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
-class Wishes:
+class GenerateOptions:
     """None leaves a setting to the preset."""
 
     prompt: str
@@ -62,10 +62,10 @@ class Wishes:
             raise UserError("An image has no sound.", "Ask for a video, or turn sound off.")
 
     @staticmethod
-    def repeating(recipe: Recipe) -> "Wishes":
+    def repeating(recipe: Recipe) -> "GenerateOptions":
         settings = vars(recipe).copy()
         size = (settings.pop("width"), settings.pop("height"))
-        return Wishes(video=settings.pop("mode") != "image", size=size, **settings)
+        return GenerateOptions(video=settings.pop("mode") != "image", size=size, **settings)
 
 
 def parse_size(text: str) -> Size:
@@ -77,29 +77,31 @@ def parse_size(text: str) -> Size:
     return int(sides[1]), int(sides[2])
 
 
-def frame_rate(wishes: Wishes, model: Generator) -> float:
-    return wishes.fps or model.repertoire.fps
+def frame_rate(options: GenerateOptions, model: Generator) -> float:
+    return options.fps or model.capabilities.fps
 
 
-def make_recipe(wishes: Wishes, model: Generator, mode: str, start_size: Size | None) -> Recipe:
-    repertoire = model.repertoire
-    preset = repertoire.preset(wishes.preset, video=wishes.video)
-    width, height = wishes.size or _size_in(preset.tier, wishes.aspect, start_size, model)
-    negative = repertoire.video_negative if wishes.video else ""
+def make_recipe(
+    options: GenerateOptions, model: Generator, mode: str, start_size: Size | None
+) -> Recipe:
+    capabilities = model.capabilities
+    preset = capabilities.preset(options.preset, video=options.video)
+    width, height = options.size or _size_in(preset.tier, options.aspect, start_size, model)
+    negative = capabilities.video_negative if options.video else ""
     recipe = Recipe(
         mode=mode,
-        prompt=well_formed(wishes.prompt).strip(),
-        negative_prompt=well_formed(_given(wishes.negative_prompt, negative)).strip(),
+        prompt=well_formed(options.prompt).strip(),
+        negative_prompt=well_formed(_given(options.negative_prompt, negative)).strip(),
         width=width,
         height=height,
-        frames=int(wishes.frames or preset.frames),
-        fps=frame_rate(wishes, model),
-        steps=int(wishes.steps or preset.steps),
-        guidance=wishes.guidance or preset.guidance,
-        shift=wishes.shift or preset.shift,
-        seed=int(_given(wishes.seed, secrets.randbelow(SEEDS))),
-        sound=wishes.sound,
-        approximate=wishes.approximate,
+        frames=int(options.frames or preset.frames),
+        fps=frame_rate(options, model),
+        steps=int(options.steps or preset.steps),
+        guidance=options.guidance or preset.guidance,
+        shift=options.shift or preset.shift,
+        seed=int(_given(options.seed, secrets.randbelow(SEEDS))),
+        sound=options.sound,
+        approximate=options.approximate,
     )
     _check_size(recipe, model)
     _check_frames(recipe, model)
@@ -110,13 +112,13 @@ def make_recipe(wishes: Wishes, model: Generator, mode: str, start_size: Size | 
 
 def cautions(recipe: Recipe, model: Generator) -> list[str]:
     """What the model will do, but was not trained to."""
-    repertoire, size, found = model.repertoire, (recipe.width, recipe.height), []
-    if size not in repertoire.sizes:
+    capabilities, size, found = model.capabilities, (recipe.width, recipe.height), []
+    if size not in capabilities.sizes:
         found.append(f"{model.name} was not trained at {shown_size(size)}, so expect less of it.")
-    if 1 < recipe.frames < repertoire.lengths[0]:
-        found.append(f"{model.name} is meant for {repertoire.lengths[0]} frames or more.")
-    if recipe.frames > 1 and recipe.fps not in repertoire.frame_rates:
-        rates = ", ".join(map(str, repertoire.frame_rates))
+    if 1 < recipe.frames < capabilities.lengths[0]:
+        found.append(f"{model.name} is meant for {capabilities.lengths[0]} frames or more.")
+    if recipe.frames > 1 and recipe.fps not in capabilities.frame_rates:
+        rates = ", ".join(map(str, capabilities.frame_rates))
         found.append(f"{model.name} was trained at {rates} frames a second, not {recipe.fps:g}.")
     stated = (parse_structured(recipe.prompt) or {}).get("resolution")
     if isinstance(stated, dict) and (stated.get("W"), stated.get("H")) != size:
@@ -143,9 +145,9 @@ def _size_in(tier: Tier, aspect: str | None, start_size: Size | None, model: Gen
 
 
 def _check_size(recipe: Recipe, model: Generator) -> None:
-    size, repertoire = (recipe.width, recipe.height), model.repertoire
-    if math.prod(size) > repertoire.most_pixels:
-        largest = ", ".join(map(shown_size, repertoire.tiers[-1].sizes.values()))
+    size, capabilities = (recipe.width, recipe.height), model.capabilities
+    if math.prod(size) > capabilities.most_pixels:
+        largest = ", ".join(map(shown_size, capabilities.tiers[-1].sizes.values()))
         raise UserError(f"{shown_size(size)} is too large for {model.name}.", f"Try {largest}.")
     if any(side < SIZE_STEP or side % SIZE_STEP for side in size):
         width, height = (max(1, side // SIZE_STEP) * SIZE_STEP for side in size)
@@ -156,7 +158,7 @@ def _check_size(recipe: Recipe, model: Generator) -> None:
 
 
 def _check_frames(recipe: Recipe, model: Generator) -> None:
-    frames, size, tiers = recipe.frames, (recipe.width, recipe.height), model.repertoire.tiers
+    frames, size, tiers = recipe.frames, (recipe.width, recipe.height), model.capabilities.tiers
     roomy = (tier for tier in tiers if max(map(math.prod, tier.sizes.values())) >= math.prod(size))
     most = next(roomy, tiers[-1]).most_frames
     fewest = 1 if recipe.mode == "image" else max(1, START_FRAMES[recipe.mode]) + FRAME_STEP

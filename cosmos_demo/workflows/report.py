@@ -33,11 +33,7 @@ def reply_record(question: str, done: Done, warnings: tuple[str, ...]) -> dict[s
 
 def engine_words(backend: str, precision: str, device: str) -> str:
     """A server does not say its precision or its GPU."""
-    return (
-        f"served by {device}"
-        if backend == "server"
-        else f"{backend} {precision.upper()} on {device}"
-    )
+    return f"served by {device}" if not precision else f"{backend} {precision.upper()} on {device}"
 
 
 def reasoner_name(name: str, *, stand_in: bool) -> str:

@@ -1,7 +1,6 @@
 """Go through a long clip at the full frame rate, a window at a time, and note what happens."""
 
 import math
-import threading
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,13 +9,13 @@ from cosmos_demo.answers import Moment, parse_events
 from cosmos_demo.catalog.reasoners import Reasoner, Sampling
 from cosmos_demo.catalog.tasks import EVENT_FORM
 from cosmos_demo.engines.manager import Manager
-from cosmos_demo.engines.reason.job import NO_CLIP, ReasonJob
 from cosmos_demo.errors import UserError
-from cosmos_demo.events import Done, Emit, Event, Found, Note, Progress
+from cosmos_demo.events import Done, Event, Found, Note, Progress
 from cosmos_demo.media import Clip
 from cosmos_demo.media.windows import Window, read_windows
+from cosmos_demo.models.reasoners.job import NO_CLIP, ReasonJob
 from cosmos_demo.profiles import Profile
-from cosmos_demo.relay import check
+from cosmos_demo.run import RunContext
 from cosmos_demo.units import format_clock
 
 _TOKENS_A_WINDOW, _LONGEST_CAPTION, _LONGEST_QUESTION = 1024, 200, 500
@@ -32,11 +31,10 @@ class Scan:
     # The question about the whole clip, which each step is made from.
     job: ReasonJob
     profile: Profile
-    stop: threading.Event
     notes: list[str] = field(default_factory=list)
 
     def run(
-        self, media: Path, fps: float, frames: int, start: float, end: float | None, emit: Emit
+        self, media: Path, fps: float, frames: int, start: float, end: float | None, run: RunContext
     ) -> None:
         frames, family = max(frames, _FEWEST_FRAMES), self.model.family
         length = min(self.job.clip.duration, end or math.inf) - start
@@ -54,19 +52,19 @@ class Scan:
             total_pixels=family.total_pixels,
             max_side=family.max_side,
             limits=self.profile.limits,
-            stop=self.stop,
+            stop=run.stop,
         )
         with closing(windows):
             for window in windows:
                 place = f"{format_clock(window.start)} of {format_clock(start + length)}"
                 done = max(0.0, window.start - start) / length if length else 0.0
                 progress = Progress("Scanning", done, place)
-                moments = self._moments_in(window, progress, emit)
-                emit(Found(moments, window.end))
+                moments = self._moments_in(window, progress, run)
+                run.emit(Found(moments, window.end))
                 self.notes += [
                     f"{m.start:.1f} to {m.end:.1f} seconds: {m.caption}" for m in moments
                 ]
-                self._condense(progress, emit)
+                self._condense(progress, run)
 
     def final_question(self) -> str:
         notes = "\n".join(self.notes) or "Nothing was found."
@@ -75,9 +73,11 @@ class Scan:
             f"Answer from those findings, and give the times in seconds.\n{self.job.question}"
         )
 
-    def _moments_in(self, window: Window, progress: Progress, emit: Emit) -> tuple[Moment, ...]:
+    def _moments_in(
+        self, window: Window, progress: Progress, run: RunContext
+    ) -> tuple[Moment, ...]:
         question = f"List what happens in this video, above all {self._what_matters}. {EVENT_FORM}"
-        said, length = self._ask(window.clip, question, progress, emit), window.clip.duration
+        said, length = self._ask(window.clip, question, progress, run), window.clip.duration
         listed = [each for each in parse_events(said) if each.caption]
         # What has no usable time of its own still happened somewhere in this window.
         placed = [m if m.start <= length else Moment(0, length, m.caption) for m in listed]
@@ -92,7 +92,7 @@ class Scan:
             for each in dict.fromkeys(placed)
         )
 
-    def _condense(self, progress: Progress, emit: Emit) -> None:
+    def _condense(self, progress: Progress, run: RunContext) -> None:
         """As it goes, so that the notes fit one prompt however long the clip is."""
         room, notes = int(self.model.family.context_tokens * _NOTES_SHARE), "\n".join(self.notes)
         if len(notes) > room:
@@ -100,8 +100,8 @@ class Scan:
                 f"These are notes on a video:\n{notes}\n\nCopy out the ten lines at most that "
                 f"best show {self._what_matters}. Keep their times."
             )
-            self.notes = [self._ask(NO_CLIP, question, progress, emit)[: room // 2]]
-            emit(
+            self.notes = [self._ask(NO_CLIP, question, progress, run)[: room // 2]]
+            run.emit(
                 Note("The findings were too many for one prompt, so the answer rests on a digest.")
             )
 
@@ -109,21 +109,21 @@ class Scan:
     def _what_matters(self) -> str:
         return f"whatever bears on this question: “{self.job.question[:_LONGEST_QUESTION]}”"
 
-    def _ask(self, clip: Clip, question: str, progress: Progress, emit: Emit) -> str:
+    def _ask(self, clip: Clip, question: str, progress: Progress, run: RunContext) -> str:
         def show_only_waits(event: Event) -> None:
             if isinstance(event, Note):
-                emit(event)
+                run.emit(event)
             elif isinstance(event, Progress):
                 waiting = event.stage.startswith(("Waiting", "Download", "Loading", "Building"))
-                emit(event if waiting else progress)
+                run.emit(event if waiting else progress)
 
         tokens = min(_TOKENS_A_WINDOW, self.job.max_tokens)
         job = ReasonJob(clip, False, question, Sampling(0), tokens, once=True)
-        emit(progress)
-        done = self.manager.complete(self.model, job, Done, show_only_waits, self.stop)
-        check(self.stop)
+        run.emit(progress)
+        done = self.manager.complete(self.model, job, Done, run.emitting_to(show_only_waits))
+        run.check()
         if done.finish == "length" and clip.frames:
-            emit(
+            run.emit(
                 Note(
                     "The token limit cut some of the scan's lists short, so events may be missing."
                 )

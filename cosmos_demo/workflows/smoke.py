@@ -13,9 +13,9 @@ from cosmos_demo.errors import UserError
 from cosmos_demo.events import Done, Emit, Event, Progress, Saved
 from cosmos_demo.examples import load_examples
 from cosmos_demo.results import Gallery
-from cosmos_demo.workflows.ask import Asker, AskOptions, AskRequest
-from cosmos_demo.workflows.generate import GenerateRequest, Maker
-from cosmos_demo.workflows.recipes import Wishes
+from cosmos_demo.workflows.ask import AskOptions, AskRequest, AskWorkflow
+from cosmos_demo.workflows.generate import GenerateRequest, GenerateWorkflow
+from cosmos_demo.workflows.recipes import GenerateOptions
 from cosmos_demo.workflows.report import result_line, speed_line
 
 
@@ -29,23 +29,27 @@ class Trial:
 
 
 def smoke_test(
-    asker: Asker, maker: Maker, reasoner: str | None, generator: str | None, emit: Emit
+    ask_workflow: AskWorkflow,
+    generate_workflow: GenerateWorkflow,
+    reasoner: str | None,
+    generator: str | None,
+    emit: Emit,
 ) -> Iterator[Trial]:
     def ask() -> Events:
         options = AskOptions(reasoner, think=False, max_frames=2, max_tokens=24, temperature=0)
         video = load_examples()["warehouse"].video
-        return asker.ask(AskRequest(video, "What vehicle is this?", options))
+        return ask_workflow.ask(AskRequest(video, "What vehicle is this?", options))
 
     def generate() -> Events:
-        repertoire = maker.manager.generator(generator).repertoire
-        idea = next(idea for idea in repertoire.ideas if idea.mode == "image")
-        wishes = Wishes(
-            idea.prompt, False, size=min(repertoire.sizes, key=math.prod), steps=4, seed=0
+        capabilities = generate_workflow.manager.generator(generator).capabilities
+        idea = next(idea for idea in capabilities.ideas if idea.mode == "image")
+        options = GenerateOptions(
+            idea.prompt, False, size=min(capabilities.sizes, key=math.prod), steps=4, seed=0
         )
         with tempfile.TemporaryDirectory() as folder:
             gallery = Gallery(Path(folder))
-            yield from maker.generate(
-                GenerateRequest(wishes, generator), lambda result: gallery.add(result).file
+            yield from generate_workflow.generate(
+                GenerateRequest(options, generator), lambda result: gallery.add(result).file
             )
 
     yield _trial("ask", ask, emit)

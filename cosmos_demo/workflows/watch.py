@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from cosmos_demo.answers import is_yes_no_question, parse_yes_no
 from cosmos_demo.engines.manager import Manager
-from cosmos_demo.engines.reason.job import ReasonJob
 from cosmos_demo.errors import Stopped, UserError
-from cosmos_demo.events import Done, Emit, Observed, Progress
+from cosmos_demo.events import Done, Observed, Progress
 from cosmos_demo.media import crop_to
 from cosmos_demo.media.sampling import fit_size
-from cosmos_demo.relay import PartStop
+from cosmos_demo.models.reasoners.job import ReasonJob
+from cosmos_demo.run import ChildStop, RunContext
 from cosmos_demo.workflows.ask import AskOptions, sampling_for
 from cosmos_demo.workflows.checks import well_formed
 from cosmos_demo.workflows.feeds import Feed
@@ -26,8 +26,7 @@ def watch(
     feed: Feed,
     question: str,
     options: AskOptions,
-    emit: Emit,
-    stop: threading.Event,
+    run: RunContext,
     ending: threading.Event | None = None,
 ) -> None:
     """Emits an `Observed` for each answer, until `stop` is set. It outlasts every `UserError`.
@@ -35,30 +34,30 @@ def watch(
     A download goes on until `ending`, since every change of tab or question sets `stop`.
     """
     last_seen, faults = 0.0, 0
-    while not stop.is_set():
+    while not run.stop.is_set():
         newest = feed.newest()
         if newest is None or newest[0] == last_seen:
             if newest is None:
-                emit(
+                run.emit(
                     Progress(
                         "Reconnecting" if feed.trouble else "Waiting for the camera",
                         None,
                         feed.trouble,
                     )
                 )
-            stop.wait(_PAUSE_SECONDS)
+            run.stop.wait(_PAUSE_SECONDS)
             continue
         try:
             last_seen, faults = (
-                _look(manager, feed, question, options, emit, stop, ending or stop),
+                _look(manager, feed, question, options, run, ending or run.stop),
                 0,
             )
         except Stopped:
-            emit(Progress("Paused while the model serves another request"))
-            stop.wait(_PAUSE_SECONDS)
+            run.emit(Progress("Paused while the model serves another request"))
+            run.stop.wait(_PAUSE_SECONDS)
         except UserError as error:
-            emit(Progress(FAILING, detail=str(error)))
-            stop.wait(_SECONDS_AFTER_A_FAULT[min(faults, len(_SECONDS_AFTER_A_FAULT) - 1)])
+            run.emit(Progress(FAILING, detail=str(error)))
+            run.stop.wait(_SECONDS_AFTER_A_FAULT[min(faults, len(_SECONDS_AFTER_A_FAULT) - 1)])
             faults += 1
 
 
@@ -67,18 +66,17 @@ def _look(
     feed: Feed,
     question: str,
     options: AskOptions,
-    emit: Emit,
-    stop: threading.Event,
+    run: RunContext,
     ending: threading.Event,
 ) -> float:
     model = manager.reasoner(options.model)
-    if not (model.server or manager.is_loaded(model)):
+    if not manager.is_ready(model):
         # Apart, so that the frames are taken after a long load and not before it.
         if manager.files(model).find() is None:
-            manager.files(model).fetch(emit, ending)
-        gives_way = not manager.builds_as_it_loads(model)
-        for event in manager.run(model, None, PartStop(stop), gives_way=gives_way):
-            emit(event)
+            manager.files(model).fetch(RunContext(run.emit, ending))
+        background = not manager.builds_at_load(model)
+        for event in manager.run(model, None, ChildStop(run.stop), background=background):
+            run.emit(event)
     if (window := feed.window(min(_MOST_FRAMES, model.family.frames // 4))) is None:
         return 0.0
     clip, seen_at = window
@@ -99,10 +97,12 @@ def _look(
         think_seconds=_THINK_SECONDS,
         once=True,
     )
-    emit(Progress("Watching"))
-    *_, done = manager.run(model, job, PartStop(stop), gives_way=True)
+    run.emit(Progress("Watching"))
+    *_, done = manager.run(model, job, ChildStop(run.stop), background=True)
     assert isinstance(done, Done)
     if done.finish == "stopped":
         raise Stopped
-    emit(Observed(done, parse_yes_no(done.answer) if closed else None, clip.frames[-1], seen_at))
+    run.emit(
+        Observed(done, parse_yes_no(done.answer) if closed else None, clip.frames[-1], seen_at)
+    )
     return seen_at

@@ -2,14 +2,14 @@
 
 import shutil
 import tempfile
-import threading
 from pathlib import Path
 from random import Random
 
 import torch
 from diffusers import Cosmos3OmniPipeline
 
-from cosmos_demo.engines.generate.quantize import quantize_checkpoint
+from cosmos_demo.models.generators.quantize import quantize_checkpoint
+from cosmos_demo.run import RunContext
 from scripts.pocket.language import caption
 from scripts.pocket.world import SIZE, TRAINED
 
@@ -28,8 +28,7 @@ def export(pipeline: Cosmos3OmniPipeline, packed_folder: Path, dense_folder: Pat
             prompts=prompts,
             size=(SIZE, SIZE),
             frames=17,
-            emit=lambda _: None,
-            stop=threading.Event(),
+            run=RunContext(),
         )
         # Copied over what is there, which keeps the README.
         shutil.copytree(packed, packed_folder, dirs_exist_ok=True)

@@ -14,7 +14,7 @@ FILLS = {"ball": 0.785, "square": 1.0, "triangle": 0.5}
 CLEAR_MOVE = 20
 
 
-class Verdict(NamedTuple):
+class Plan(NamedTuple):
     """Each is None where the clip does not show it clearly."""
 
     colour: str | None = None
@@ -22,18 +22,18 @@ class Verdict(NamedTuple):
     motion: str | None = None
 
 
-def judge(frames: Tensor) -> Verdict:
+def judge(frames: Tensor) -> Plan:
     """Judge [frame, row, column, rgb] in [0, 1]. Every frame must hold one whole object."""
     inside = _object_mask(frames)
     widths, heights = inside.any(1).sum(1), inside.any(2).sum(1)
     sides = torch.cat([widths, heights])
     if sides.min() < 1.5 * RADIUS or sides.max() > 2.75 * RADIUS:
-        return Verdict()
+        return Plan()
     distances = (frames[inside].mean(0) - 0.9 * PALETTE).norm(dim=1)
     colour = list(COLOURS)[int(distances.argmin())] if distances.min() < 0.15 else None
     fill = float((inside.sum((1, 2)) / (widths * heights)).median())
     shape = min(FILLS, key=lambda name: abs(FILLS[name] - fill))
-    return Verdict(colour, shape, _motion(track(frames)))
+    return Plan(colour, shape, _motion(track(frames)))
 
 
 def track(frames: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ import torch
 from diffusers import Cosmos3OmniPipeline
 from torch import Tensor
 
-from scripts.pocket.judge import Verdict, judge, psnr
+from scripts.pocket.judge import Plan, judge, psnr
 from scripts.pocket.pipeline import DENSE, QUALITY, load, pictures, sample
 from scripts.pocket.render import Clips, draw
 from scripts.pocket.world import HELD_OUT, Subject, follow, opening_pose
@@ -62,7 +62,7 @@ def _from_frames(pipeline: Cosmos3OmniPipeline, count: int) -> Iterable[Tensor]:
         yield sample(pipeline, f"It {MOTION_PHRASES[subject.motion]}.", seed, **given)
 
 
-def _report(task: str, clips: Iterable[Tensor], aspects: Iterable[str] = Verdict._fields) -> None:
+def _report(task: str, clips: Iterable[Tensor], aspects: Iterable[str] = Plan._fields) -> None:
     pairs = list(zip(map(judge, clips), CASES, strict=True))
     scores = (
         f"{aspect} {sum(getattr(seen, aspect) == getattr(asked, aspect) for seen, asked in pairs)}"

@@ -5,10 +5,11 @@ import pynvml
 import pytest
 import torch
 
-from cosmos_demo.engines.gpu_trouble import Driver, TorchBuild, diagnose, is_jetson, read_driver
-from cosmos_demo.engines.hardware import Memory, detect_hardware, read_ram
+from cosmos_demo.engines.detect import detect_hardware, read_ram
+from cosmos_demo.engines.gpu_diagnosis import Driver, TorchBuild, diagnose, is_jetson, read_driver
+from cosmos_demo.engines.install import install_for
 from cosmos_demo.engines.machines import MACHINES
-from cosmos_demo.engines.tensorrt.install import install_for
+from cosmos_demo.hardware import Memory
 
 CUDA_13, CPU_ONLY = TorchBuild("2.14.1", "13.0"), TorchBuild("2.14.1+cpu", None)
 
@@ -59,7 +60,7 @@ def cuda(monkeypatch):
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (10**9, gpu.total_memory))
     monkeypatch.setattr(torch.cuda, "memory_reserved", lambda: 300)
     monkeypatch.setattr(torch.cuda, "memory_allocated", lambda: 200)
-    monkeypatch.setattr("cosmos_demo.engines.hardware._try_a_kernel", lambda: None)
+    monkeypatch.setattr("cosmos_demo.engines.detect._try_a_kernel", lambda: None)
     return gpu
 
 

@@ -1,20 +1,25 @@
 import gc
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 import torch
 
-from cosmos_demo.engines.choose import pick
+from cosmos_demo.backends.base import Unusable
+from cosmos_demo.backends.registry import BACKENDS
+from cosmos_demo.backends.torch.backend import TorchBackend
 from cosmos_demo.engines.manager import Manager
+from cosmos_demo.engines.planner import pick
 from cosmos_demo.engines.pool import Pool
-from cosmos_demo.engines.reason.engine import ReasonEngine
-from cosmos_demo.engines.reason.job import PrefillJob
 from cosmos_demo.errors import Stopped, UserError
-from cosmos_demo.events import Answer, Progress
+from cosmos_demo.events import Answer, Note, Progress
+from cosmos_demo.models.reasoners.job import PrefillJob
+from cosmos_demo.models.reasoners.loaded import LoadedReasoner
 from tests.support.asking import answer, events_of, job, noise_clip
 from tests.support.machines import GB, cpu, gpu
+from tests.support.onnx_tensorrt import gpu_on_the_cpu
 
 ENDLESS = ("qwen3_vl", "tick", "tick")
 
@@ -25,7 +30,7 @@ def footprint(folder):
 
 def engines_alive():
     gc.collect()
-    return sum(type(thing) is ReasonEngine for thing in gc.get_objects())
+    return sum(type(thing) is LoadedReasoner for thing in gc.get_objects())
 
 
 def hold_next_layer(steps):
@@ -55,12 +60,12 @@ def test_a_refusal_evicts_nothing(reasoner, manager):
 
 
 def test_a_leased_model_is_never_evicted(reasoner, manager):
-    pool, verdict = Pool(), manager.plan(manager.reasoner(str(reasoner())))
-    room_for_one = verdict.footprint.total
-    pool.load("first", verdict, room_for_one, object)
+    pool, plan = Pool(), manager.plan(manager.reasoner(str(reasoner())))
+    room_for_one = plan.footprint.total
+    pool.load("first", plan, room_for_one, object)
     with pool.lease("first"), pytest.raises(UserError, match="models in use"):
-        pool.load("second", verdict, room_for_one, object)
-    pool.load("second", verdict, room_for_one, object)
+        pool.load("second", plan, room_for_one, object)
+    pool.load("second", plan, room_for_one, object)
     assert list(pool.loaded()) == ["second"]
 
 
@@ -160,12 +165,36 @@ def test_a_stand_in_for_lack_of_memory_gives_way_when_memory_comes_free(hub):
 
 
 def test_idle_models_make_room_for_a_large_request_only_if_that_is_enough(reasoner, manager):
-    pool, verdict = Pool(), manager.plan(manager.reasoner(str(reasoner())))
+    pool, plan = Pool(), manager.plan(manager.reasoner(str(reasoner())))
     for name in ("old", "new"):
-        pool.load(name, verdict, 100 * GB, lambda: SimpleNamespace(held_bytes=lambda: 10))
+        pool.load(name, plan, 100 * GB, lambda: SimpleNamespace(held_bytes=lambda: 10))
 
     def free():
         return 25 - pool.held_bytes()
 
     assert (pool.make_room(30, free), list(pool.loaded())) == (5, ["old", "new"])
     assert (pool.make_room(12, free), list(pool.loaded())) == (15, ["new"])
+
+
+class NeverLoads(TorchBackend):
+    """Its plans take no notice of its failures, and it stores none of them."""
+
+    name, loads = "broken", 0
+
+    def plans(self, model, hardware, builds):
+        return [replace(plan, backend=self.name) for plan in super().plans(model, hardware, builds)]
+
+    def load(self, model, load):
+        self.loads += 1
+        assert self.loads < 10
+        raise Unusable("It broke.")
+
+
+def test_each_failing_plan_is_tried_once_and_then_the_next(reasoner, request):
+    BACKENDS.insert(0, broken := NeverLoads())
+    request.addfinalizer(lambda: BACKENDS.remove(broken))
+    events = events_of(Manager(detect=gpu_on_the_cpu), reasoner(), job())
+    assert (broken.loads, events[-1].backend) == (1, "torch")
+    assert Note("broken BF16: It broke.") in events
+    with pytest.raises(UserError, match=r"cannot run on broken here\. It broke"):
+        events_of(Manager("broken", detect=cpu), reasoner(), job())

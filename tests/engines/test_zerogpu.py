@@ -13,19 +13,20 @@ from PIL import Image
 
 from cosmos_demo.catalog.generators import NANO_NVFP4
 from cosmos_demo.catalog.reasoners import COSMOS3_EDGE, REASON2_2B
-from cosmos_demo.engines.choose import default_generator, default_reasoner, pick
-from cosmos_demo.engines.guard.plan import room_for_a_guard
+from cosmos_demo.engines.defaults import default_generator, default_reasoner
 from cosmos_demo.engines.machines import MACHINES
-from cosmos_demo.engines.verdict import fit_together
+from cosmos_demo.engines.planner import pick
 from cosmos_demo.engines.zerogpu.duration import (
     ANONYMOUS_QUOTA_SECONDS,
     QUOTA_FACTOR,
     seconds_for,
     seconds_to_make,
 )
+from cosmos_demo.models.guard.memory import room_for_a_guard
+from cosmos_demo.models.plan import fit_together
 from cosmos_demo.profiles import ZEROGPU
-from cosmos_demo.workflows.generate import Maker
-from cosmos_demo.workflows.recipes import Wishes, make_recipe
+from cosmos_demo.workflows.generate import GenerateWorkflow
+from cosmos_demo.workflows.recipes import GenerateOptions, make_recipe
 from tests.support.app_process import app_process
 from tests.support.asking import THOUGHT, job, noise_clip, write_ramp
 from tests.support.generating import make
@@ -50,8 +51,8 @@ def test_the_defaults_stay_under_the_size_at_which_quota_doubles(has_token):
 
 
 def test_durations_cover_the_published_times_and_the_defaults_fit_an_anonymous_visitor():
-    def making(**wishes):
-        wanted = Wishes("x", **{"video": True} | wishes)
+    def making(**options):
+        wanted = GenerateOptions("x", **{"video": True} | options)
         return seconds_to_make(
             make_recipe(wanted, NANO_NVFP4, "video" if wanted.video else "image", None)
         )
@@ -86,7 +87,7 @@ import sys
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.settings import Settings
 from cosmos_demo.ui.server import running_app
-from cosmos_demo.workflows.survey import survey
+from cosmos_demo.workflows.status import survey
 manager = Manager()
 with running_app(Settings(model=sys.argv[1], generator="pocket", browser=False), manager):
     import spaces.zero.torch
@@ -146,7 +147,7 @@ def test_both_workflows_cross_into_real_workers(scheduler, reasoner, manager, vi
 
         scheduler.on("POST /schedule", grant(idle=False))
         file, _ = client.predict("A red ball.", seed=3, steps=2, api_name="/generate")
-        here = make(Maker(manager), "pocket", "A red ball.", seed=3, size=(128, 128))
+        here = make(GenerateWorkflow(manager), "pocket", "A red ball.", seed=3, size=(128, 128))
         assert np.abs(np.asarray(Image.open(file), int) - here.frames[0]).mean() < 3
 
         scheduler.on("POST /schedule", Reply(429, {"left": 5, "wait": 600}))

@@ -13,14 +13,14 @@ import pytest
 from gradio_client import Client, handle_file
 from huggingface_hub import constants
 
+from cosmos_demo.backends.base import BuildRequest
+from cosmos_demo.backends.store import MANIFEST
 from cosmos_demo.catalog.reasoners import COSMOS3_EDGE
 from cosmos_demo.engines.machines import MACHINES
 from cosmos_demo.engines.manager import Manager
-from cosmos_demo.engines.tensorrt.store import MANIFEST
-from cosmos_demo.engines.tensorrt.workshop import Order
 from cosmos_demo.results import Gallery
 from cosmos_demo.settings import home
-from cosmos_demo.workflows.generate import Maker
+from cosmos_demo.workflows.generate import GenerateWorkflow
 from tests.support.app_process import app_process
 from tests.support.asking import answer, job
 from tests.support.generating import make
@@ -46,8 +46,9 @@ def killed_at(moment, work):
 def test_a_kill_during_a_download(hub, reasoner):
     hub.publish(COSMOS3_EDGE.id, reasoner("cosmos3_edge"))
     script = (
-        "import threading; from cosmos_demo.engines.manager import Manager; manager = Manager();"
-        "manager.files(manager.reasoner('Cosmos3-Edge')).fetch(print, threading.Event())"
+        "from cosmos_demo.run import RunContext;"
+        "from cosmos_demo.engines.manager import Manager; manager = Manager();"
+        "manager.files(manager.reasoner('Cosmos3-Edge')).fetch(RunContext(print))"
     )
     variables = {"HF_ENDPOINT": hub.url, "HF_HUB_CACHE": constants.HF_HUB_CACHE}
     with subprocess.Popen([sys.executable, "-c", script], env=os.environ | variables) as run:
@@ -65,7 +66,7 @@ def test_a_kill_during_a_download(hub, reasoner):
 
 
 def test_a_kill_during_a_build(manager, reasoner):
-    order = Order(manager.reasoner(str(reasoner())), "bf16", MACHINES["rtx-4090"])
+    order = BuildRequest(manager.reasoner(str(reasoner())), "bf16", MACHINES["rtx-4090"])
 
     def build():
         list(manager.build(order, threading.Event()))
@@ -80,7 +81,10 @@ def test_a_kill_during_a_build(manager, reasoner):
 
 @pytest.mark.parametrize("file", ["result.png", "poster.jpg", "record.json"])
 def test_a_kill_during_a_gallery_write(manager, file):
-    gallery, result = Gallery(home() / "gallery"), make(Maker(manager), "pocket", "A red ball.")
+    gallery, result = (
+        Gallery(home() / "gallery"),
+        make(GenerateWorkflow(manager), "pocket", "A red ball."),
+    )
     kept = gallery.add(result)
     killed_at(
         lambda event, arguments: event in ("open", "os.rename") and file in str(arguments),

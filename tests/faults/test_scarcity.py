@@ -13,7 +13,7 @@ from cosmos_demo.cli import main
 from cosmos_demo.errors import UserError
 from cosmos_demo.examples import ASSETS
 from cosmos_demo.results import Gallery
-from cosmos_demo.workflows.generate import Maker
+from cosmos_demo.workflows.generate import GenerateWorkflow
 from tests.support.asking import answer, job, write_ramp
 from tests.support.generating import make
 from tests.support.serving import served_by
@@ -114,7 +114,7 @@ def test_running_out_of_memory(manager, reasoner, kind, hook):
     def request():
         if kind == "reasoner":
             return answer(manager, name, job()).answer
-        return make(Maker(manager), "pocket", "A red ball.").frames.any()
+        return make(GenerateWorkflow(manager), "pocket", "A red ball.").frames.any()
 
     with (
         getattr(torch.nn.modules.module, hook)(no_memory),
@@ -142,7 +142,7 @@ def test_a_corrupt_checkpoint_is_refused_and_works_once_it_is_mended(manager, re
         (next(talker.glob("*.safetensors")), lambda: answer(manager, talker, job()).answer),
         (
             next(painter.glob("transformer/*.safetensors")),
-            lambda: make(Maker(manager, guardrail=False), painter).frames.any(),
+            lambda: make(GenerateWorkflow(manager, guardrail=False), painter).frames.any(),
         ),
     ]:
         whole = file.read_bytes()
@@ -154,7 +154,7 @@ def test_a_corrupt_checkpoint_is_refused_and_works_once_it_is_mended(manager, re
 
 
 def test_a_full_line_refuses_politely_and_then_serves_again(manager, reasoner, steps):
-    name, manager.admission.most = reasoner("qwen3_vl", "Fine."), 1
+    name, manager.queue_limit.most = reasoner("qwen3_vl", "Fine."), 1
     refusals = []
 
     def barge_in():

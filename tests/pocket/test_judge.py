@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import Tensor
 
-from scripts.pocket.judge import Verdict, judge
+from scripts.pocket.judge import Plan, judge
 from scripts.pocket.survey import true_clip
 from scripts.pocket.world import COLOURS, MOTIONS, SHAPES, Subject
 
@@ -15,7 +15,7 @@ def filmed(colour: str, shape: str, motion: str, frames: int = 17) -> Tensor:
 
 def test_every_colour_and_shape_is_told_from_the_others() -> None:
     for colour, shape in product(COLOURS, SHAPES):
-        assert judge(filmed(colour, shape, "fall", frames=1)) == Verdict(colour, shape)
+        assert judge(filmed(colour, shape, "fall", frames=1)) == Plan(colour, shape)
 
 
 @pytest.mark.parametrize("frames", [17, 33])
@@ -43,4 +43,4 @@ def test_noise_a_vanishing_object_and_a_second_object_all_fail() -> None:
     noise = torch.rand(clip.shape, generator=torch.Generator().manual_seed(0))
     vanishing = clip.index_fill(0, torch.tensor([8]), 0.2)
     doubled = torch.maximum(clip, clip.flip(2))
-    assert judge(noise) == judge(vanishing) == judge(doubled) == Verdict()
+    assert judge(noise) == judge(vanishing) == judge(doubled) == Plan()

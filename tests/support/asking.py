@@ -3,8 +3,8 @@
 import numpy as np
 
 from cosmos_demo.catalog.reasoners import Sampling
-from cosmos_demo.engines.reason.job import ReasonJob
 from cosmos_demo.media import Clip, write_mp4
+from cosmos_demo.models.reasoners.job import ReasonJob
 
 SMOLVLM = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 THOUGHT = ["<think>", "Road", "␣is", "␣clear.", "</think>", "**Yes**", "␣go."]

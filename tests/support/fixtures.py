@@ -71,7 +71,7 @@ def hub(tmp_path, monkeypatch):
 @pytest.fixture
 def tensorrt(monkeypatch):
     """Bindings that run engines on onnxruntime, in place of the installed ones."""
-    from cosmos_demo.engines.tensorrt import runtime
+    from cosmos_demo.backends.tensorrt import runtime
     from tests.support.onnx_tensorrt import Bindings
 
     bindings = Bindings()

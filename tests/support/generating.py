@@ -7,10 +7,10 @@ import torch
 from diffusers import UniPCMultistepScheduler
 from PIL import Image
 
-from cosmos_demo.engines.generate.job import GenerateJob
+from cosmos_demo.models.generators.job import GenerateJob
 from cosmos_demo.recipe import START_FRAMES, Recipe
 from cosmos_demo.workflows.generate import GenerateRequest
-from cosmos_demo.workflows.recipes import Wishes
+from cosmos_demo.workflows.recipes import GenerateOptions
 
 SMALL = Recipe("image", "a kite", "blur", 48, 32, 1, 24, 3, 4, 3, seed=7)
 
@@ -30,11 +30,11 @@ def frames_of(manager, name, asked):
     return events_of(manager, name, asked)[-1].frames
 
 
-def make(maker, name, prompt="a kite", start=(), **wishes):
+def make(generate_workflow, name, prompt="a kite", start=(), **options):
     """The workflow's result, before it is written."""
     results = []
-    wishes = Wishes(prompt, **{"video": False, "size": (32, 32), "steps": 2} | wishes)
-    list(maker.generate(GenerateRequest(wishes, str(name), start), results.append))
+    options = GenerateOptions(prompt, **{"video": False, "size": (32, 32), "steps": 2} | options)
+    list(generate_workflow.generate(GenerateRequest(options, str(name), start), results.append))
     return results[0]
 
 

@@ -1,6 +1,6 @@
 """Hardware facts to plan against."""
 
-from cosmos_demo.engines.hardware import Gpu, Hardware, Memory
+from cosmos_demo.hardware import Gpu, Hardware, Memory
 
 GB = 10**9
 

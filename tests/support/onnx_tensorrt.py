@@ -16,8 +16,8 @@ import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from cosmos_demo.engines.hardware import Gpu, Hardware, Memory
-from cosmos_demo.engines.tensorrt.flavours import RTX, Runtime, installed_runtime
+from cosmos_demo.backends.tensorrt.versions import RTX, installed_runtime
+from cosmos_demo.hardware import Gpu, Hardware, Memory, Runtime
 
 
 def gpu_on_the_cpu(capability=(8, 9), version=None):

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from cosmos_demo.backends.server.address import address_of
+from cosmos_demo.backends.server.omni import OmniServer
+from cosmos_demo.backends.server.reasoner import ReasonerServer
+from cosmos_demo.backends.server.servers import Servers
 from cosmos_demo.engines.manager import Manager
-from cosmos_demo.engines.servers.address import address_of
-from cosmos_demo.engines.servers.omni import OmniServer
-from cosmos_demo.engines.servers.reasoner import ReasonerServer
-from cosmos_demo.engines.servers.servers import Servers
 from tests.support.machines import cpu
 from tests.support.scripted_server import ScriptedServer
 

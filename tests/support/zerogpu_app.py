@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import spaces.zero.torch
 
-from cosmos_demo.engines.hardware import ZEROGPU, Hardware, read_ram
+from cosmos_demo.engines.detect import read_ram
 from cosmos_demo.engines.manager import Manager
+from cosmos_demo.hardware import ZEROGPU, Hardware
 from cosmos_demo.settings import Settings
 from cosmos_demo.ui.server import serve
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from cosmos_demo.engines.gpu_trouble import Driver, TorchBuild, diagnose
+from cosmos_demo.engines.gpu_diagnosis import Driver, TorchBuild, diagnose
 from cosmos_demo.engines.manager import Manager
 from tests.support.asking import SMOLVLM, THOUGHT
 from tests.support.machines import cpu

@@ -4,11 +4,13 @@ import pytest
 
 from cosmos_demo.errors import UserError
 from cosmos_demo.examples import load_examples
-from cosmos_demo.workflows.ask import Asker, AskOptions, AskRequest
+from cosmos_demo.workflows.ask import AskOptions, AskRequest, AskWorkflow
 
 
-def ask(asker, media, question="What moves?", **options):
-    return list(asker.ask(AskRequest(media, question, AskOptions(**{"max_tokens": 8} | options))))
+def ask(ask_workflow, media, question="What moves?", **options):
+    return list(
+        ask_workflow.ask(AskRequest(media, question, AskOptions(**{"max_tokens": 8} | options)))
+    )
 
 
 @pytest.mark.parametrize(
@@ -41,21 +43,21 @@ def test_a_bad_question_is_refused(video, question, message):
 
 def test_too_many_frames_are_refused_with_the_models_limit(manager, video):
     with pytest.raises(UserError, match="at most 64"):
-        ask(Asker(manager), video, model="SmolVLM2-500M", max_frames=65)
+        ask(AskWorkflow(manager), video, model="SmolVLM2-500M", max_frames=65)
 
 
 def test_a_bad_file_is_refused_before_the_hub_is_asked(manager, hub, tmp_path):
     (tmp_path / "clip.mp4").touch()
     with pytest.raises(UserError, match="empty"):
-        ask(Asker(manager), tmp_path / "clip.mp4")
+        ask(AskWorkflow(manager), tmp_path / "clip.mp4")
     assert hub.requests == 0
 
 
 def test_a_file_is_decoded_once_and_again_when_it_changes(reasoner, manager, video, tmp_path):
-    asker, path = Asker(manager), shutil.copyfile(video, tmp_path / "clip.mp4")
+    ask_workflow, path = AskWorkflow(manager), shutil.copyfile(video, tmp_path / "clip.mp4")
 
     def clip_seen():
-        events = ask(asker, path, model=str(reasoner()), max_frames=4)
+        events = ask(ask_workflow, path, model=str(reasoner()), max_frames=4)
         return next(event.clip for event in events if hasattr(event, "clip"))
 
     first = clip_seen()
@@ -65,15 +67,18 @@ def test_a_file_is_decoded_once_and_again_when_it_changes(reasoner, manager, vid
 
 
 def test_replies_vary_unless_the_temperature_is_zero(reasoner, manager, video):
-    asker, options = Asker(manager), {"model": str(reasoner()), "max_frames": 2, "think": False}
+    ask_workflow, options = (
+        AskWorkflow(manager),
+        {"model": str(reasoner()), "max_frames": 2, "think": False},
+    )
 
     def different_replies(**more):
-        return len({ask(asker, video, **options, **more)[-1].draft.tokens for _ in range(6)})
+        return len({ask(ask_workflow, video, **options, **more)[-1].draft.tokens for _ in range(6)})
 
     assert different_replies() > 1
     assert different_replies(temperature=0) == 1
 
 
 def test_a_question_in_the_wrong_encoding_is_still_answered(reasoner, manager, video):
-    events = ask(Asker(manager), video, "caf\udce9?", model=str(reasoner()), max_frames=2)
+    events = ask(AskWorkflow(manager), video, "caf\udce9?", model=str(reasoner()), max_frames=2)
     assert events[-1].new_tokens > 0

@@ -7,7 +7,7 @@ import pytest
 
 from cosmos_demo.cli import main
 from cosmos_demo.errors import UserError
-from cosmos_demo.results.ledger import Ledger
+from cosmos_demo.results.batch_file import BatchFile
 from cosmos_demo.workflows import clips
 from cosmos_demo.workflows.batch import find_clips
 from tests.support.asking import write_ramp
@@ -122,15 +122,15 @@ def test_the_next_clip_is_decoded_while_the_model_works(reasoner, folder, out, s
 
 
 def test_a_kill_at_any_byte_leaves_a_file_that_goes_on(out):
-    with Ledger(out, {"question": "é"}).opened() as ledger:
-        ledger.add("a", {"answer": "雨"})
-        ledger.add("b", {"error": "bad"})
+    with BatchFile(out, {"question": "é"}).opened() as batch_file:
+        batch_file.add("a", {"answer": "雨"})
+        batch_file.add("b", {"error": "bad"})
     whole = out.read_bytes()
     for length in range(len(whole)):
         out.write_bytes(whole[:length])
-        with Ledger(out, {"question": "é"}).opened() as ledger:
-            for name in sorted({"a", "b"} - ledger.failed.keys()):
-                ledger.add(name, {"answer": "雨"} if name == "a" else {"error": "bad"})
+        with BatchFile(out, {"question": "é"}).opened() as batch_file:
+            for name in sorted({"a", "b"} - batch_file.failed.keys()):
+                batch_file.add(name, {"answer": "雨"} if name == "a" else {"error": "bad"})
         assert out.read_bytes() == whole
 
 
@@ -145,6 +145,6 @@ def test_a_kill_at_any_byte_leaves_a_file_that_goes_on(out):
 )
 def test_a_file_that_holds_something_else_is_left_alone(out, content, message):
     out.write_text(content)
-    with pytest.raises(UserError, match=message), Ledger(out, {"question": "Safe?"}).opened():
+    with pytest.raises(UserError, match=message), BatchFile(out, {"question": "Safe?"}).opened():
         pass
     assert out.read_text() == content

@@ -7,17 +7,17 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from cosmos_demo.cli import main
 from cosmos_demo.engines.manager import Manager
-from cosmos_demo.engines.reason.job import NO_CLIP
 from cosmos_demo.errors import UserError
+from cosmos_demo.evaluation.quiz import make_quiz
 from cosmos_demo.events import Progress
-from cosmos_demo.media.quiz import make_quiz
+from cosmos_demo.models.reasoners.job import NO_CLIP
 from cosmos_demo.results import Gallery
-from cosmos_demo.workflows.ask import Asker
+from cosmos_demo.workflows.ask import AskWorkflow
 from cosmos_demo.workflows.best_of import best_of
 from cosmos_demo.workflows.evaluate import wilson_interval
-from cosmos_demo.workflows.generate import GenerateRequest, Maker
+from cosmos_demo.workflows.generate import GenerateRequest, GenerateWorkflow
 from cosmos_demo.workflows.prompt_writing import expand_prompt, form_for
-from cosmos_demo.workflows.recipes import Wishes
+from cosmos_demo.workflows.recipes import GenerateOptions
 from tests.support.asking import answer, job
 from tests.support.machines import cpu
 from tests.support.serving import served_by
@@ -56,7 +56,7 @@ def expanded(scripted, reply):
     server = scripted()
     server.chat([reply])
     *_, written = expand_prompt(
-        Asker(served_by(server.url)), "A ball.", threading.Event(), video=True
+        AskWorkflow(served_by(server.url)), "A ball.", threading.Event(), video=True
     )
     return json.loads(written.prompt)
 
@@ -95,10 +95,12 @@ def test_models_that_do_not_fit_together_swap_once(reasoner, tmp_path):
         Manager(detect=lambda: tight, precision="fp32"),
         Gallery(tmp_path / "gallery"),
     )
-    request = GenerateRequest(Wishes("A red ball.", False, steps=1, seed=2**32 - 1), "pocket")
+    request = GenerateRequest(
+        GenerateOptions("A red ball.", False, steps=1, seed=2**32 - 1), "pocket"
+    )
     *events, ranked = best_of(
-        Maker(manager),
-        Asker(manager),
+        GenerateWorkflow(manager),
+        AskWorkflow(manager),
         request,
         3,
         lambda made: gallery.add(made).file,

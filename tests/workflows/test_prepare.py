@@ -1,11 +1,11 @@
 import json
-import threading
 
 import pytest
 
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Note
 from cosmos_demo.results.prepared import KioskStore, Prepared
+from cosmos_demo.run import RunContext
 from cosmos_demo.settings import Settings
 from cosmos_demo.workflows import prepare as preparing
 from tests.support.asking import answer, job
@@ -18,9 +18,7 @@ def test_a_preset_that_is_too_slow_is_given_up_and_the_examples_are_rendered_any
     monkeypatch.setattr(preparing, "LONGEST_WAIT_SECONDS", 0.001)
     events, store = [], preparing.kiosk_store()
     (old := store.gallery.folder / "20260101-000000-000000-abcdef").mkdir(parents=True)
-    prepared = preparing.prepare(
-        served_by(scripted().url), Settings(), events.append, threading.Event()
-    )
+    prepared = preparing.prepare(served_by(scripted().url), Settings(), RunContext(events.append))
     assert prepared == store.read()
     assert prepared.quick_preset(video=True) is None
     assert any(

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from cosmos_demo.catalog.generators import EDGE_DENSE, GENERATORS, NANO_NVFP4, POCKET, PRESETS
 from cosmos_demo.errors import UserError
 from cosmos_demo.recipe import parse_structured
-from cosmos_demo.workflows.recipes import Wishes, cautions, make_recipe, parse_size
+from cosmos_demo.workflows.recipes import GenerateOptions, cautions, make_recipe, parse_size
 
 
-def recipe(model=NANO_NVFP4, mode="video", start_size=None, prompt="a kite", **wishes):
-    return make_recipe(Wishes(prompt, mode != "image", **wishes), model, mode, start_size)
+def recipe(model=NANO_NVFP4, mode="video", start_size=None, prompt="a kite", **options):
+    return make_recipe(GenerateOptions(prompt, mode != "image", **options), model, mode, start_size)
 
 
 @pytest.mark.parametrize(
@@ -31,17 +31,19 @@ def test_quality_has_nvidias_settings(model, mode, expected):
 
 @pytest.mark.parametrize("model", GENERATORS.values(), ids=GENERATORS)
 def test_all_that_a_model_offers_is_possible_and_repeats_exactly(model):
-    repertoire = model.repertoire
-    offers = [{"size": size, "frames": n} for size in repertoire.sizes for n in repertoire.lengths]
-    offers += [{"preset": p, "aspect": a} for p in PRESETS for a in repertoire.tiers[0].sizes]
-    for wishes in offers:
-        made = recipe(model, **wishes)
+    capabilities = model.capabilities
+    offers = [
+        {"size": size, "frames": n} for size in capabilities.sizes for n in capabilities.lengths
+    ]
+    offers += [{"preset": p, "aspect": a} for p in PRESETS for a in capabilities.tiers[0].sizes]
+    for options in offers:
+        made = recipe(model, **options)
         assert cautions(made, model) == []
-        assert make_recipe(Wishes.repeating(made), model, "video", None) == made
+        assert make_recipe(GenerateOptions.repeating(made), model, "video", None) == made
 
 
 @pytest.mark.parametrize(
-    ("wishes", "message"),
+    ("options", "message"),
     [
         ({"size": (500, 500)}, "multiples of 16. Try 496×496"),
         ({"size": (0, 64)}, "Try 16×64"),
@@ -68,13 +70,13 @@ def test_all_that_a_model_offers_is_possible_and_repeats_exactly(model):
         ({"prompt": '{"a":' * 3000}, "too deep"),
     ],
 )
-def test_the_impossible_is_explained_and_never_rounded(wishes, message):
+def test_the_impossible_is_explained_and_never_rounded(options, message):
     with pytest.raises(UserError, match=message):
-        recipe(**wishes)
+        recipe(**options)
 
 
 @pytest.mark.parametrize(
-    ("wishes", "caution"),
+    ("options", "caution"),
     [
         ({"size": (480, 480)}, "not trained at 480×480"),
         ({"frames": 9}, "25 frames or more"),
@@ -82,8 +84,8 @@ def test_the_impossible_is_explained_and_never_rounded(wishes, message):
         ({"prompt": '{"resolution": {"W": 1280, "H": 720}}'}, "not the 320×192"),
     ],
 )
-def test_the_unusual_is_made_with_a_caution(wishes, caution):
-    [found] = cautions(recipe(**wishes), NANO_NVFP4)
+def test_the_unusual_is_made_with_a_caution(options, caution):
+    [found] = cautions(recipe(**options), NANO_NVFP4)
     assert caution in found
 
 

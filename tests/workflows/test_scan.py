@@ -9,7 +9,7 @@ from cosmos_demo.errors import UserError
 from cosmos_demo.events import Found
 from cosmos_demo.media import Limits, read_clip, write_mp4
 from cosmos_demo.media.windows import read_windows
-from cosmos_demo.workflows.ask import Asker, AskOptions, AskRequest
+from cosmos_demo.workflows.ask import AskOptions, AskRequest, AskWorkflow
 from tests.support.asking import write_ramp
 from tests.support.serving import question_in, served_by
 
@@ -75,7 +75,7 @@ def test_the_findings_of_any_length_fit_one_prompt(scripted, long):
     server = scripted(max_model_len=2048)
     server.chat(["Something long happens. " * 20])
     request = AskRequest(long, "What?", AskOptions(max_frames=16), scan=True)
-    events = list(Asker(served_by(server.url)).ask(request))
+    events = list(AskWorkflow(served_by(server.url)).ask(request))
     assert sum(len(each.moments) for each in events if isinstance(each, Found)) == 25
     assert max(len(question_in(each)) for each in server.sent()) < 2048
 

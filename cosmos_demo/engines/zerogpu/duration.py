@@ -6,10 +6,10 @@ The others are cautious guesses: nothing here has been timed on ZeroGPU.
 
 import math
 
-from cosmos_demo.engines.engine import Job
-from cosmos_demo.engines.generate.job import GenerateJob
-from cosmos_demo.engines.guard.job import BlurJob
-from cosmos_demo.engines.reason.job import ReasonJob
+from cosmos_demo.models.generators.job import GenerateJob
+from cosmos_demo.models.guard.job import BlurJob
+from cosmos_demo.models.loaded import Job
+from cosmos_demo.models.reasoners.job import ReasonJob
 from cosmos_demo.recipe import Recipe, latent_tokens
 
 # What `spaces` multiplies a duration by, on the half of a card that a Space gets.

@@ -11,13 +11,13 @@ from contextlib import closing
 import spaces
 
 from cosmos_demo.catalog import Model
-from cosmos_demo.engines.engine import Job
 from cosmos_demo.engines.pool import Pool
 from cosmos_demo.engines.recovery import surviving_oom
 from cosmos_demo.engines.zerogpu.duration import seconds_for
 from cosmos_demo.errors import UserError
-from cosmos_demo.events import Emit, Event, Progress
-from cosmos_demo.relay import check, relay
+from cosmos_demo.events import Event, Progress
+from cosmos_demo.models.loaded import Job
+from cosmos_demo.run import RunContext, stream_events
 
 
 class Workers:
@@ -26,14 +26,12 @@ class Workers:
         computing = threading.Lock()
 
         def compute(model: Model, job: Job) -> Generator[Event | UserError, None, None]:
-            stop = threading.Event()
-
-            def work(emit: Emit) -> None:
-                with computing, surviving_oom(pool, model), pool.lease(model.key) as engine:
-                    engine.run(job, emit, stop)
+            def work(run: RunContext) -> None:
+                with computing, surviving_oom(pool, model):
+                    pool.run(model.key, job, run)
 
             try:
-                yield from relay(work, stop)
+                yield from stream_events(work)
             except UserError as error:
                 # Raised, it would arrive as the name of its class, and cost the worker too.
                 yield UserError(error.problem, error.remedy)
@@ -41,7 +39,7 @@ class Workers:
         self._pool = pool
         self._compute = spaces.GPU(compute, duration=lambda model, job: seconds_for(job))
 
-    def run(self, model: Model, job: Job | None, emit: Emit, stop: threading.Event) -> None:
+    def run(self, model: Model, job: Job | None, run: RunContext) -> None:
         if model.key not in self._pool.loaded():
             raise UserError(
                 f"{model.name} could not be loaded when this Space started.",
@@ -49,15 +47,15 @@ class Workers:
             )
         if job is None:
             return
-        check(stop)
-        emit(Progress("Waiting for a GPU"))
+        run.check()
+        run.emit(Progress("Waiting for a GPU"))
         try:
             with closing(self._compute(model, job)) as events:
                 for event in events:
                     if isinstance(event, UserError):
                         raise event
-                    emit(event)
-                    check(stop)
+                    run.emit(event)
+                    run.check()
         except Exception as error:
             # ZeroGPU's own refusals are Gradio's errors, which this layer does not import.
             title, message = getattr(error, "title", ""), getattr(error, "message", "")

@@ -8,9 +8,9 @@ from typing import Any
 import gradio as gr
 
 from cosmos_demo.catalog.tasks import TASKS, task_named
-from cosmos_demo.engines.reason.job import Exchange
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Done, Progress, Sampled
+from cosmos_demo.models.reasoners.job import Exchange
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.failures import api_errors
 from cosmos_demo.ui.pacing import Pacer
@@ -20,7 +20,7 @@ from cosmos_demo.workflows.report import progress_text
 
 
 def add_ask_endpoint(app: App) -> None:
-    asker, visits, menu = app.asker, app.visits, app.reasoners
+    ask_workflow, visits, menu = app.ask_workflow, app.visits, app.reasoners
 
     def ask(
         media: str | None,
@@ -57,7 +57,7 @@ def add_ask_endpoint(app: App) -> None:
                 scan=bool(scan),
             )
             outcome, pacer = Outcome(asked), Pacer()
-            with closing(asker.ask(asked, stop)) as events:
+            with closing(ask_workflow.ask(asked, stop)) as events:
                 for event in events:
                     outcome.apply(event)
                     if isinstance(event, Done):

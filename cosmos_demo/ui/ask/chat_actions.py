@@ -17,7 +17,7 @@ from cosmos_demo.ui.ask.turn import Turn
 from cosmos_demo.ui.failures import describe_failure
 from cosmos_demo.ui.pacing import Pacer
 from cosmos_demo.ui.visits import Visit, Visits
-from cosmos_demo.workflows.ask import Asker, AskOptions, AskRequest
+from cosmos_demo.workflows.ask import AskOptions, AskRequest, AskWorkflow
 
 Updates = dict[Any, Any]
 _SCAN_QUESTION = "What happens, and when?"
@@ -25,7 +25,7 @@ _SCAN_QUESTION = "What happens, and when?"
 
 @dataclass
 class ChatActions:
-    asker: Asker
+    ask_workflow: AskWorkflow
     visits: Visits
     controls: Controls
 
@@ -91,7 +91,7 @@ class ChatActions:
         stop = visit.begin("answer")
         try:
             yield controls.redraw(conversation) | first
-            with closing(self.asker.ask(turn.request, stop)) as events:
+            with closing(self.ask_workflow.ask(turn.request, stop)) as events:
                 for event in events:
                     turn.apply(event)
                     if isinstance(event, Sampled):

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cosmos_demo.engines.reason.job import Exchange
 from cosmos_demo.media import Clip, thumbnail_jpeg
+from cosmos_demo.models.reasoners.job import Exchange
 from cosmos_demo.ui.ask.turn import Turn
 from cosmos_demo.ui.markup import picture_uri
 from cosmos_demo.units import count_of

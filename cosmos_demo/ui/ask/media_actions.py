@@ -13,14 +13,14 @@ from cosmos_demo.errors import Stopped, UserError
 from cosmos_demo.events import Progress, Sampled
 from cosmos_demo.examples import Example
 from cosmos_demo.media import Clip
-from cosmos_demo.relay import check
+from cosmos_demo.run import check
 from cosmos_demo.ui.ask.controls import Controls
 from cosmos_demo.ui.ask.conversation import Conversation, strip_view
 from cosmos_demo.ui.failures import describe_failure
 from cosmos_demo.ui.pacing import Pacer
 from cosmos_demo.ui.stage import Stage
 from cosmos_demo.ui.visits import Visit, Visits
-from cosmos_demo.workflows.ask import Asker, AskOptions
+from cosmos_demo.workflows.ask import AskOptions, AskWorkflow
 from cosmos_demo.workflows.outcome import thinning_note
 
 _ABOUT_A_VIDEO = (
@@ -35,7 +35,7 @@ Updates = dict[Any, Any]
 
 @dataclass
 class MediaActions:
-    asker: Asker
+    ask_workflow: AskWorkflow
     visits: Visits
     controls: Controls
     examples: dict[str, Example]
@@ -80,11 +80,11 @@ class MediaActions:
         # A setting that cannot work is explained when a question is asked with it.
         with suppress(Stopped, UserError):
             options = self.controls.options(values)
-            *_, sampled = self.asker.sample(
+            *_, sampled = self.ask_workflow.sample(
                 media, options, stop, conversation.start, conversation.end
             )
             if isinstance(sampled, Sampled) and conversation.media == media and not stop.is_set():
-                self.asker.prefill(sampled.clip, options, visit.begin("prefill"))
+                self.ask_workflow.prefill(sampled.clip, options, visit.begin("prefill"))
                 conversation.gaps = thinning_note(sampled.clip)
                 return strip_view(sampled.clip), conversation.timeline()
         return gr.skip()
@@ -105,18 +105,18 @@ class MediaActions:
         generic = _ABOUT_A_PICTURE if clip.is_picture else _ABOUT_A_VIDEO
         yield self._start_over(visit, path, name, questions or generic, clip)
         with suppress(UserError):
-            self.asker.prefill(clip, options, visit.begin("prefill"))
+            self.ask_workflow.prefill(clip, options, visit.begin("prefill"))
         yield from stage.show(path, name, visit, stop)
 
     def _stage(self) -> Stage:
-        return Stage(self.controls.stage, self.asker.profile.limits)
+        return Stage(self.controls.stage, self.ask_workflow.profile.limits)
 
     def _read(
         self, path: Path, options: AskOptions, stage: Stage, stop: threading.Event
     ) -> Generator[Updates, None, Clip]:
         yield stage.working(Progress("Opening"))
         pacer = Pacer()
-        for event in self.asker.sample(path, options, stop):
+        for event in self.ask_workflow.sample(path, options, stop):
             if isinstance(event, Progress) and pacer.is_due(event):
                 yield stage.working(event)
         check(stop)

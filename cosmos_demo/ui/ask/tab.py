@@ -22,7 +22,12 @@ from cosmos_demo.workflows.export import EXPORTERS
 
 
 def add_ask_tab(page: gr.Blocks, app: App) -> MediaActions:
-    asker, visits, menu, examples = app.asker, app.visits, app.reasoners, load_examples()
+    ask_workflow, visits, menu, examples = (
+        app.ask_workflow,
+        app.visits,
+        app.reasoners,
+        load_examples(),
+    )
 
     def export_conversation(said: dict[str, Any], request: gr.Request) -> dict[str, str]:
         conversation, kind = visits.of(request).state(Conversation), str(said.get("kind"))
@@ -32,18 +37,18 @@ def add_ask_tab(page: gr.Blocks, app: App) -> MediaActions:
         return {}
 
     controls = Controls(menu, examples, export_conversation)
-    media = MediaActions(asker, visits, controls, examples)
-    chat = ChatActions(asker, visits, controls)
+    media = MediaActions(ask_workflow, visits, controls, examples)
+    chat = ChatActions(ask_workflow, visits, controls)
     redrawn = controls.redrawn
 
     def describe_model(name: str | None) -> str:
-        manager = asker.manager
+        manager = ask_workflow.manager
         return card_or_trouble(
             lambda: reasoner_card(manager, menu, manager.reasoner(menu.allowed(name)))
         )
 
     def initial_model() -> str | None:
-        return asker.manager.reasoner(menu.initial).id if menu.models else None
+        return ask_workflow.manager.reasoner(menu.initial).id if menu.models else None
 
     opening: dict[str, Any] = {
         "inputs": controls.settings,

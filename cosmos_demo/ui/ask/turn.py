@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from cosmos_demo.backends.registry import backend_named
 from cosmos_demo.events import Answer, Done, Event, Progress, Thought
 from cosmos_demo.ui.markup import render_markdown
 from cosmos_demo.units import count_of, format_clock
@@ -45,7 +46,9 @@ class Turn(Outcome):
         if self.done is None:
             return self.request.resume is not None
         # A server gives no tokens to go on from, and a scan's question is not kept.
-        resumable = self.done.backend not in ("server", "edge-llm") and not self.request.scan
+        resumable = (
+            backend_named(self.done.backend).traits.continues_replies and not self.request.scan
+        )
         return resumable and self.done.finish != "complete"
 
     def view(self) -> dict[str, Any]:

@@ -11,12 +11,17 @@ from cosmos_demo.ui.context import App
 from cosmos_demo.ui.failures import api_errors
 from cosmos_demo.ui.pacing import Pacer
 from cosmos_demo.workflows.generate import GenerateRequest
-from cosmos_demo.workflows.recipes import Wishes, parse_size
+from cosmos_demo.workflows.recipes import GenerateOptions, parse_size
 from cosmos_demo.workflows.report import progress_text
 
 
 def add_generate_endpoint(app: App) -> None:
-    maker, visits, galleries, menu = app.maker, app.visits, app.galleries, app.generators
+    generate_workflow, visits, galleries, menu = (
+        app.generate_workflow,
+        app.visits,
+        app.galleries,
+        app.generators,
+    )
 
     def generate(
         prompt: str,
@@ -40,7 +45,7 @@ def add_generate_endpoint(app: App) -> None:
         """Make an image or a video. The last result is its file and its record."""
         visit, gallery, pacer = visits.of(request), galleries.of(request), Pacer()
         with api_errors(), visit.call() as stop, ExitStack() as files:
-            wishes = Wishes(
+            options = GenerateOptions(
                 prompt=prompt or "",
                 video=bool(video or start or frames not in (None, 1)),
                 preset=preset or "draft",
@@ -57,10 +62,10 @@ def add_generate_endpoint(app: App) -> None:
                 approximate=bool(approximate),
             )
             first = files.enter_context(visits.uploads.using(start)) if start else ()
-            asked = GenerateRequest(wishes, menu.allowed(model), first)
+            asked = GenerateRequest(options, menu.allowed(model), first)
             gallery.check_writable()
             with closing(
-                maker.generate(asked, lambda made: gallery.add(made).file, stop)
+                generate_workflow.generate(asked, lambda made: gallery.add(made).file, stop)
             ) as events:
                 for event in events:
                     if isinstance(event, Saved):

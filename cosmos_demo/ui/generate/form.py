@@ -4,17 +4,18 @@ from typing import Any
 
 import gradio as gr
 
+from cosmos_demo.backends.registry import traits_for
 from cosmos_demo.catalog.generators import PRESETS, Generator
 from cosmos_demo.errors import UserError
 from cosmos_demo.recipe import Recipe
 from cosmos_demo.ui.generate.controls import AUTO, FROM_A_FILE, NO_NEGATIVE, Controls
 from cosmos_demo.ui.generate.models import idea_tiles, word_list
-from cosmos_demo.workflows.recipes import Wishes, parse_size, shown_size
+from cosmos_demo.workflows.recipes import GenerateOptions, parse_size, shown_size
 
 Updates = dict[Any, Any]
 
 
-def read_wishes(controls: Controls, values: Updates, prompt: str | None = None) -> Wishes:
+def read_wishes(controls: Controls, values: Updates, prompt: str | None = None) -> GenerateOptions:
     def text(control: Any) -> str | None:
         value = str(values[control] or "").strip()
         return None if value in ("", AUTO) else value
@@ -29,7 +30,7 @@ def read_wishes(controls: Controls, values: Updates, prompt: str | None = None) 
 
     video = values[controls.mode] != "image"
     size, negative = text(controls.size), text(controls.negative)
-    return Wishes(
+    return GenerateOptions(
         prompt=prompt or values[controls.prompt] or "",
         video=video,
         preset=values[controls.preset],
@@ -49,15 +50,17 @@ def read_wishes(controls: Controls, values: Updates, prompt: str | None = None) 
 
 def offer(controls: Controls, model: Generator, recipe: Recipe | None = None) -> Updates:
     """What `model` supports, set as in `recipe`, or else left to the preset."""
-    repertoire = model.repertoire
+    capabilities = model.capabilities
     chosen = _settings_of(controls, model, recipe) if recipe else {}
-    fps = recipe.fps if recipe else repertoire.fps
-    lengths = sorted({*repertoire.lengths, int(chosen.get(controls.length, repertoire.lengths[0]))})
+    fps = recipe.fps if recipe else capabilities.fps
+    lengths = sorted(
+        {*capabilities.lengths, int(chosen.get(controls.length, capabilities.lengths[0]))}
+    )
     menus: dict[Any, list[Any]] = {
-        controls.aspect: list(repertoire.tiers[0].sizes),
+        controls.aspect: list(capabilities.tiers[0].sizes),
         controls.length: [(f"{count / fps:.1f} s", str(count)) for count in lengths],
-        controls.size: list(map(shown_size, repertoire.sizes)),
-        controls.fps: list(map(str, repertoire.frame_rates)),
+        controls.size: list(map(shown_size, capabilities.sizes)),
+        controls.fps: list(map(str, capabilities.frame_rates)),
     }
     return {
         **dict.fromkeys([controls.steps, controls.guidance, controls.shift], ""),
@@ -68,7 +71,7 @@ def offer(controls: Controls, model: Generator, recipe: Recipe | None = None) ->
         },
         controls.model: model.id if controls.has_a_menu else None,
         controls.approximate: gr.update(
-            visible=not model.server, value=bool(recipe and recipe.approximate)
+            visible=traits_for(model).skips_steps, value=bool(recipe and recipe.approximate)
         ),
         controls.sound: gr.update(visible=model.sound, value=bool(recipe and recipe.sound)),
         controls.words: word_list(model),
@@ -82,8 +85,8 @@ def mode_choice(mode: str) -> str:
 
 def _settings_of(controls: Controls, model: Generator, recipe: Recipe) -> Updates:
     """Only what differs from a preset is spelled out, so that the presets go on working."""
-    repertoire, video, size = model.repertoire, recipe.frames > 1, (recipe.width, recipe.height)
-    presets = {name: repertoire.preset(name, video=video) for name in PRESETS}
+    capabilities, video, size = model.capabilities, recipe.frames > 1, (recipe.width, recipe.height)
+    presets = {name: capabilities.preset(name, video=video) for name in PRESETS}
     name = next((name for name in PRESETS if presets[name].steps == recipe.steps), PRESETS[0])
     preset = presets[name]
     settings: Updates = {
@@ -93,7 +96,7 @@ def _settings_of(controls: Controls, model: Generator, recipe: Recipe) -> Update
         controls.seed: str(recipe.seed),
         controls.negative: recipe.negative_prompt or NO_NEGATIVE,
     }
-    if recipe.negative_prompt == (repertoire.video_negative if video else ""):
+    if recipe.negative_prompt == (capabilities.video_negative if video else ""):
         settings[controls.negative] = ""
     if aspects := [aspect for aspect, each in preset.tier.sizes.items() if each == size]:
         settings[controls.aspect] = aspects[0]
@@ -101,7 +104,7 @@ def _settings_of(controls: Controls, model: Generator, recipe: Recipe) -> Update
         settings[controls.size] = shown_size(size)
     for control, value, usual in (
         (controls.length, recipe.frames, preset.frames),
-        (controls.fps, recipe.fps, repertoire.fps),
+        (controls.fps, recipe.fps, capabilities.fps),
         (controls.steps, recipe.steps, preset.steps),
         (controls.guidance, recipe.guidance, preset.guidance),
         (controls.shift, recipe.shift, preset.shift),

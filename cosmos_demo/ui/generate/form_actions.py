@@ -28,13 +28,13 @@ from cosmos_demo.ui.models import card_or_trouble
 from cosmos_demo.ui.stage import Stage
 from cosmos_demo.ui.visits import Visit, Visits
 from cosmos_demo.units import count_of, format_clock
-from cosmos_demo.workflows.generate import Maker
+from cosmos_demo.workflows.generate import GenerateWorkflow
 from cosmos_demo.workflows.recipes import make_recipe, shown_size
 
 
 @dataclass
 class FormActions:
-    maker: Maker
+    generate_workflow: GenerateWorkflow
     visits: Visits
     menu: GeneratorMenu
     controls: Controls
@@ -53,24 +53,28 @@ class FormActions:
 
     def follow_aspect(self, name: str | None, aspect: str, size: str) -> Any:
         """A size that contradicts the chosen aspect ratio gives way to it."""
-        sizes = [tier.sizes.get(aspect) for tier in self._model(name).repertoire.tiers]
+        sizes = [tier.sizes.get(aspect) for tier in self._model(name).capabilities.tiers]
         return gr.skip() if aspect == AUTO or size in map(shown_size, filter(None, sizes)) else AUTO
 
     def describe_model(self, name: str | None) -> str:
-        return card_or_trouble(lambda: generator_card(self.maker, self.menu, self._model(name)))
+        return card_or_trouble(
+            lambda: generator_card(self.generate_workflow, self.menu, self._model(name))
+        )
 
     def outline(self, values: Updates) -> str:
         """What the settings come to, or why they cannot work."""
         controls = self.controls
         try:
-            wishes = read_wishes(controls, values, prompt="anything")
-            mode = "video" if wishes.video else "image"
-            recipe = make_recipe(wishes, self._model(values[controls.model]), mode, None)
+            options = read_wishes(controls, values, prompt="anything")
+            mode = "video" if options.video else "image"
+            recipe = make_recipe(options, self._model(values[controls.model]), mode, None)
         except UserError as error:
             return f'<p class="outline refused">{escape(str(error))}</p>'
-        shaped_by_file = values[controls.mode] == FROM_A_FILE and not (wishes.size or wishes.aspect)
+        shaped_by_file = values[controls.mode] == FROM_A_FILE and not (
+            options.size or options.aspect
+        )
         parts = [] if shaped_by_file else [f"{recipe.width}×{recipe.height}"]
-        parts += [count_of(recipe.frames, "frame")] if wishes.video else []
+        parts += [count_of(recipe.frames, "frame")] if options.video else []
         parts.append(count_of(recipe.steps, "step"))
         if on_zerogpu():
             quota = seconds_to_make(recipe) * QUOTA_FACTOR
@@ -82,7 +86,7 @@ class FormActions:
         return {self.controls.size: AUTO, **dict.fromkeys(self.controls.numbers, "")}
 
     def take_idea(self, name: str, event: gr.EventData, request: gr.Request) -> Iterator[Updates]:
-        for idea in self._model(name).repertoire.ideas:
+        for idea in self._model(name).capabilities.ideas:
             if idea.title == event._data.get("name"):
                 yield {
                     self.controls.prompt: idea.prompt,
@@ -96,7 +100,7 @@ class FormActions:
         try:
             path = self.visits.take_upload(event._data.get("path"), visit, "started from")
         except UserError as error:
-            yield Stage(self.controls.stage, self.maker.profile.limits).failed(
+            yield Stage(self.controls.stage, self.generate_workflow.profile.limits).failed(
                 describe_failure(error)
             )
         else:
@@ -105,11 +109,17 @@ class FormActions:
     def open(self, visit: Visit, path: Path, until: float | None = None) -> Iterator[Updates]:
         stop, stage = (
             visit.begin("open start"),
-            Stage(self.controls.stage, self.maker.profile.limits),
+            Stage(self.controls.stage, self.generate_workflow.profile.limits),
         )
         yield stage.working(Progress("Opening"))
         try:
-            read_clip(path, max_frames=1, max_side=16, limits=self.maker.profile.limits, stop=stop)
+            read_clip(
+                path,
+                max_frames=1,
+                max_side=16,
+                limits=self.generate_workflow.profile.limits,
+                stop=stop,
+            )
         except Stopped:
             return
         except Exception as error:
@@ -122,4 +132,4 @@ class FormActions:
             yield from stage.show(path, name, visit, stop)
 
     def _model(self, name: str | None) -> Generator:
-        return self.maker.manager.generator(self.menu.allowed(name))
+        return self.generate_workflow.manager.generator(self.menu.allowed(name))

@@ -3,29 +3,32 @@
 from html import escape
 from typing import Any
 
+from cosmos_demo.backends.registry import traits_for
 from cosmos_demo.catalog.generators import Generator
 from cosmos_demo.catalog.guards import TEXT_GUARD
-from cosmos_demo.engines.choose import real_generator_advice
+from cosmos_demo.engines.defaults import real_generator_advice
 from cosmos_demo.examples import EXAMPLES
 from cosmos_demo.ui.markup import picture_uri
 from cosmos_demo.ui.models import ModelMenu, model_card
-from cosmos_demo.workflows.generate import Maker
+from cosmos_demo.workflows.generate import GenerateWorkflow
 
 GeneratorMenu = ModelMenu[Generator]
 
 
-def generator_card(maker: Maker, menu: GeneratorMenu, model: Generator) -> str:
-    manager, summary = maker.manager, []
+def generator_card(
+    generate_workflow: GenerateWorkflow, menu: GeneratorMenu, model: Generator
+) -> str:
+    manager, summary = generate_workflow.manager, []
     if menu.initial is None and model == manager.names.default_generator().model:
         summary.append(manager.names.default_generator().reason)
     if model.miniature:
         summary += ["It is not Cosmos.", real_generator_advice(manager.hardware())]
-    elif not model.server and manager.hardware().gpu is None:
+    elif traits_for(model).local and manager.hardware().gpu is None:
         summary.append("With no GPU, one image takes many minutes.")
     badge = "miniature" if model.miniature else ""
-    guards = [TEXT_GUARD] if maker.guardrail else []
+    guards = [TEXT_GUARD] if generate_workflow.guardrail else []
     card = model_card(manager, model, badge, " ".join(summary), "result", *guards)
-    if model.repertoire.guarded and not maker.guardrail:
+    if model.capabilities.guarded and not generate_workflow.guardrail:
         card += (
             '<p class="notice warning unguarded" role="status"><strong>The guardrail is off.'
             "</strong> Whoever runs this app has chosen not to screen prompts.</p>"
@@ -34,11 +37,11 @@ def generator_card(maker: Maker, menu: GeneratorMenu, model: Generator) -> str:
 
 
 def word_list(model: Generator) -> str:
-    if model.repertoire.words is None:
+    if model.capabilities.words is None:
         return ""
     rows = "".join(
         f"<dt>{escape(kind)}</dt><dd>{escape(', '.join(words))}</dd>"
-        for kind, words in model.repertoire.words.items()
+        for kind, words in model.capabilities.words.items()
     )
     lead = "It knows only pictures of its own, and these words:"
     return f'<div class="words"><p>{lead}</p><dl>{rows}</dl></div>'
@@ -51,7 +54,7 @@ def idea_tiles(model: Generator) -> dict[str, Any]:
             "title": idea.title,
             "src": idea.picture and picture_uri((EXAMPLES / idea.picture).read_bytes()),
         }
-        for idea in model.repertoire.ideas
+        for idea in model.capabilities.ideas
     ]
     return {"heading": "Try an example", "tiles": tiles}
 

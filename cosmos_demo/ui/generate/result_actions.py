@@ -21,7 +21,7 @@ from cosmos_demo.ui.visits import Visit
 from cosmos_demo.workflows.best_of import best_of
 from cosmos_demo.workflows.generate import GenerateRequest
 from cosmos_demo.workflows.prompt_writing import expand_prompt
-from cosmos_demo.workflows.recipes import Wishes
+from cosmos_demo.workflows.recipes import GenerateOptions
 
 
 @dataclass
@@ -68,7 +68,7 @@ class ResultActions:
         def start(stop: threading.Event) -> Generator[Event, None, None]:
             model = app.reasoners.initial
             for event in expand_prompt(
-                app.asker, prompt, stop, video=mode != "image", model=model, start=shown
+                app.ask_workflow, prompt, stop, video=mode != "image", model=model, start=shown
             ):
                 if isinstance(event, Written):
                     studio.plain_prompt = prompt
@@ -114,8 +114,10 @@ class ResultActions:
 
     def _restore(self, visit: Visit, entry: Entry) -> Generator[Updates, None, GenerateRequest]:
         recipe, name = entry.record.recipe, self.app.generators.allowed(entry.record.model)
-        again = GenerateRequest(Wishes.repeating(recipe), name, entry.start(), previews=True)
-        model = self.app.maker.manager.generator(name)
+        again = GenerateRequest(
+            GenerateOptions.repeating(recipe), name, entry.start(), previews=True
+        )
+        model = self.app.generate_workflow.manager.generator(name)
         visit.state(Studio).model = model.id
         yield offer(self.controls, model, recipe)
         if again.start:
@@ -138,7 +140,15 @@ class ResultActions:
         def start(stop: threading.Event) -> Generator[Event, None, None]:
             gallery.check_writable()
             if takes in (None, 1):
-                return app.maker.generate(asked, save, stop)
-            return best_of(app.maker, app.asker, asked, takes, save, stop, app.reasoners.initial)
+                return app.generate_workflow.generate(asked, save, stop)
+            return best_of(
+                app.generate_workflow,
+                app.ask_workflow,
+                asked,
+                takes,
+                save,
+                stop,
+                app.reasoners.initial,
+            )
 
         return show_work(self.controls, visit, gallery, start)

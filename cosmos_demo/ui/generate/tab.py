@@ -14,7 +14,7 @@ from cosmos_demo.ui.theme import QUIET
 
 def add_generate_tab(page: gr.Blocks, app: App) -> FormActions:
     controls = Controls(app.generators, app.profile.most_takes)
-    form = FormActions(app.maker, app.visits, app.generators, controls)
+    form = FormActions(app.generate_workflow, app.visits, app.generators, controls)
     results = ResultActions(app, controls)
     offered = [*controls.settings, controls.words, controls.ideas]
     redrawn = controls.redrawn

@@ -55,7 +55,9 @@ class Booth:
         def finish() -> None:
             turn.running = False
 
-        self._work(keeper, visit, lambda stop: app.asker.ask(request, stop), turn.apply, finish)
+        self._work(
+            keeper, visit, lambda stop: app.ask_workflow.ask(request, stop), turn.apply, finish
+        )
 
     def make(
         self, app: App, keeper: Keeper, visit: Visit, gallery: Gallery, request: GenerateRequest
@@ -64,7 +66,9 @@ class Booth:
         studio = self.studio = Studio(progress=Progress("Starting"))
 
         def start(stop: threading.Event) -> Events:
-            return app.maker.generate(request, lambda made: gallery.add(made).file, stop)
+            return app.generate_workflow.generate(
+                request, lambda made: gallery.add(made).file, stop
+            )
 
         def apply(event: Event) -> None:
             if isinstance(event, Progress):

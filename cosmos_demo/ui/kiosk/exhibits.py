@@ -87,7 +87,7 @@ def _ideas(app: App, prepared: Prepared) -> list[tuple[Idea, str | None]]:
     untimed = "draft" if model.miniature else None
     return [
         (idea, prepared.quick_preset(video=idea.mode != "image") if times_hold else untimed)
-        for idea in model.repertoire.ideas
+        for idea in model.capabilities.ideas
     ]
 
 

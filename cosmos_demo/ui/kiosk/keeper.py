@@ -6,11 +6,12 @@ import sys
 import threading
 from contextlib import suppress
 
-from cosmos_demo.engines.reason.job import PrefillJob
+from cosmos_demo.catalog import Generator, Reasoner
 from cosmos_demo.errors import Outage, Stopped, UserError
 from cosmos_demo.events import Event, Progress, Sampled
 from cosmos_demo.examples import load_examples
-from cosmos_demo.relay import PartStop
+from cosmos_demo.models.reasoners.job import PrefillJob
+from cosmos_demo.run import ChildStop, RunContext
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.kiosk.exhibits import Exhibits, gather
 from cosmos_demo.workflows.ask import AskOptions
@@ -69,11 +70,12 @@ class Keeper:
     def _load(self) -> None:
         app = self._app
         for attempt in range(_TRIES_BEFORE_OPENING):
-            failures = warm_up(app.manager, app.settings, self._show, app.ending)
+            failures = warm_up(app.manager, app.settings, RunContext(self._show, app.ending))
             for failure in [] if attempt else failures:
                 print(f"{failure} For a kiosk, run `cosmos-demo prepare` first.", file=sys.stderr)
             # A server may have been switched on at the same moment. Nothing else mends by waiting.
-            if not (app.manager.servers and any(isinstance(each, Outage) for each in failures)):
+            all_local = app.manager.hosts(Reasoner) and app.manager.hosts(Generator)
+            if all_local or not any(isinstance(each, Outage) for each in failures):
                 break
             self.status = failures[0].problem
             if app.ending.wait(_SECONDS_BETWEEN_TRIES):
@@ -85,10 +87,10 @@ class Keeper:
         app, options = self._app, AskOptions(self._app.settings.model)
         self.status = "Watching the examples"
         for example in load_examples().values():
-            *_, sampled = app.asker.sample(example.video, options, PartStop(app.ending))
+            *_, sampled = app.ask_workflow.sample(example.video, options, ChildStop(app.ending))
             assert isinstance(sampled, Sampled)
             job = PrefillJob(sampled.clip, options.think)
-            app.manager.prefill(app.manager.reasoner(options.model), job, PartStop(app.ending))
+            app.manager.prefill(app.manager.reasoner(options.model), job, ChildStop(app.ending))
 
     def _show(self, event: Event) -> None:
         if isinstance(event, Progress):

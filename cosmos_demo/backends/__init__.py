@@ -1,0 +1,1 @@
+"""How a model runs. `base.py` says what a backend is, and `registry.py` lists them."""

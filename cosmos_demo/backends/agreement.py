@@ -1,0 +1,71 @@
+"""How closely one backend follows another, token by token, on the same text."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+
+from cosmos_demo.models.reasoners.job import ReasonJob
+
+# The pace of a whole answer is judged as a clip and then this many tokens.
+_TYPICAL_ANSWER_TOKENS = 256
+
+
+@dataclass(frozen=True)
+class Trace:
+    tokens: list[list[int]]
+    logits: torch.Tensor
+    seconds_for_an_answer: float
+
+
+@dataclass(frozen=True)
+class Agreement:
+    # The share of steps with the same most likely token, and the mean KL divergence in nats.
+    top_1: float
+    kl: float
+
+    def __str__(self) -> str:
+        return f"top-1 {self.top_1:.0%}, KL {self.kl:.2g}"
+
+
+@torch.inference_mode()
+def trace(
+    engine: Any, jobs: Sequence[ReasonJob], leader: Trace | None, report: Callable[[float], None]
+) -> Trace:
+    """Decode greedily, or else follow `leader`'s tokens. `report` may raise."""
+
+    def report_half(half: int, done: float) -> None:
+        report((half + done) / (2 * len(jobs)))
+
+    prompter, all_tokens, rows, seconds = engine.prompter, [], [], []
+    for number, job in enumerate(jobs):
+        rendered = prompter.render(job)
+        prompt, started = prompter.clip_prompt(job.clip, rendered.head), time.perf_counter()
+        context = engine.network.encode(prompt.inputs, partial(report_half, 2 * number))
+        unread, tokens, times = prompter.encode(prompt.bridge + rendered.tail), [], []
+        try:
+            for step in range(len(leader.tokens[number]) if leader else job.max_tokens):
+                report_half(2 * number + 1, step / job.max_tokens)
+                rows.append(context.extend(unread).float().cpu())
+                times.append(time.perf_counter())
+                tokens.append(leader.tokens[number][step] if leader else int(rows[-1].argmax()))
+                unread = tokens[-1:]
+                # What follows the end of a reply is noise, on which backends need not agree.
+                if leader is None and step and tokens[-1] in engine.network.end_tokens:
+                    break
+        finally:
+            context.release()
+        all_tokens.append(tokens)
+        a_token = (times[-1] - times[0]) / (len(times) - 1)
+        seconds.append(times[0] - started + _TYPICAL_ANSWER_TOKENS * a_token)
+    # The least, since the first clip pays for warming up.
+    return Trace(all_tokens, torch.stack(rows), min(seconds))
+
+
+def compare(leader: Trace, follower: Trace) -> Agreement:
+    expected, found = leader.logits.log_softmax(1), follower.logits.log_softmax(1)
+    kl = (expected.exp() * (expected - found)).sum(1).mean().nan_to_num(torch.inf).clamp(min=0)
+    return Agreement(float((expected.argmax(1) == found.argmax(1)).float().mean()), float(kl))

@@ -1,0 +1,95 @@
+"""Calls to one server. They run on an event loop, where a wait can be cancelled at any point."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import wait
+from functools import cache
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import httpx2
+import openai
+
+from cosmos_demo.backends.server.address import Address
+from cosmos_demo.backends.server.faults import FAILURES, Fault, explain, stalled
+from cosmos_demo.errors import Stopped
+from cosmos_demo.events import Emit, Progress
+from cosmos_demo.settings import is_loopback
+
+_POLL_SECONDS = 0.05
+_CONNECT_SECONDS, _LEAST_SECONDS_FOR_A_LOOKUP = 5, 10
+_starting = threading.Lock()
+
+Value = TypeVar("Value")
+
+
+class Connection:
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        # At OPENAI_LOG=debug it would log whole requests, and replies that quote the key.
+        logging.getLogger("openai").setLevel(logging.WARNING)
+        self.client = openai.AsyncOpenAI(
+            base_url=address.url,
+            # Never left out, or the client would send OPENAI_API_KEY.
+            api_key=address.key or "none",
+            max_retries=0,
+            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+            # The system's proxy cannot reach this machine's loopback.
+            http_client=openai.DefaultAsyncHttpxClient(
+                trust_env=not is_loopback(urlsplit(address.url).hostname or "")
+            ),
+        )
+
+    def wait_for(self, work: Coroutine[Any, Any, Value], stop: threading.Event) -> Value:
+        """Setting `stop` cancels `work`, which closes its connection."""
+        with _starting:
+            future = asyncio.run_coroutine_threadsafe(work, _loop())
+        try:
+            while not wait([future], _POLL_SECONDS).done:
+                if stop.is_set():
+                    raise Stopped
+            return future.result()
+        finally:
+            future.cancel()
+
+    async def within(self, seconds: float, call: Awaitable[Value]) -> Value:
+        """Raises nothing but a `Fault`."""
+        try:
+            async with asyncio.timeout(seconds):
+                return await call
+        except TimeoutError:
+            raise stalled(self.address, seconds) from None
+        except FAILURES as error:
+            # With no cause, since a traceback in a log could quote the key.
+            raise explain(error, self.address) from None
+
+    async def get(self, path: str) -> Any:
+        seconds = max(_LEAST_SECONDS_FOR_A_LOOKUP, self.address.stall_seconds / 2)
+        return await self.within(seconds, self.client.get(path, cast_to=object))
+
+    async def retrying(
+        self,
+        attempt: Callable[[], Awaitable[Value]],
+        emit: Emit,
+        may_repeat: Callable[[], bool] = lambda: True,
+    ) -> Value:
+        pauses = self.address.pauses
+        for number, pause in enumerate(pauses, start=2):
+            try:
+                return await attempt()
+            except Fault as fault:
+                if not (fault.passing and may_repeat()):
+                    raise
+                detail = f"{fault.passing}, try {number} of {len(pauses) + 1}"
+                emit(Progress("Waiting for the server", detail=detail))
+                await asyncio.sleep(max(pause, fault.retry_after))
+        return await attempt()
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="cosmos-demo-servers", daemon=True).start()
+    return loop

@@ -1,0 +1,1 @@
+"""The `torch` and `fake-quant` backends: PyTorch, with dense or packed weights."""

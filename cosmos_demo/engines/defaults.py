@@ -1,0 +1,84 @@
+"""The models for a user who names none. Pure functions of their arguments."""
+
+from dataclasses import dataclass
+from typing import Generic
+
+from cosmos_demo.backends.registry import traits_for
+from cosmos_demo.catalog import Row
+from cosmos_demo.catalog.generators import EDGE_DENSE, NANO_NVFP4, POCKET, Generator
+from cosmos_demo.catalog.reasoners import COSMOS3_EDGE, REASON2_2B, STAND_IN, Reasoner
+from cosmos_demo.engines.planner import can_run, pick, plans_for
+from cosmos_demo.hardware import Hardware
+from cosmos_demo.models.guard.memory import room_for_a_guard
+from cosmos_demo.models.plan import fit_together
+from cosmos_demo.units import format_bytes
+
+
+@dataclass(frozen=True)
+class Default(Generic[Row]):
+    model: Row
+    reason: str
+
+
+def default_reasoner(hardware: Hardware, *, reason2_opens: bool) -> Default[Reasoner]:
+    """The model for a user who names none."""
+    if hardware.gpu is None:
+        return Default(STAND_IN, f"{_lack(hardware)}, so a small stand-in answers, not Cosmos.")
+    first, second = REASON2_2B, COSMOS3_EDGE
+    if reason2_opens and can_run(first, hardware):
+        return Default(first, f"It fits the {hardware.gpu.name}, and you have access to it.")
+    if can_run(second, hardware):
+        why = "does not fit" if reason2_opens else "is gated, and could not be opened with a token"
+        return Default(second, f"It is open to all; {first.name} {why}.")
+    if can_run(first, hardware):
+        return Default(
+            STAND_IN, f"Only {first.name} fits, and it needs a token, so a stand-in answers."
+        )
+    return Default(STAND_IN, f"{_lack(hardware)}, so a small stand-in answers.")
+
+
+def default_generator(hardware: Hardware, reasoner: Reasoner | None) -> Default[Generator]:
+    """The best one that can stay loaded beside `reasoner`, or else the best that fits alone."""
+    fitting = [row for row in (NANO_NVFP4, EDGE_DENSE) if hardware.gpu and can_run(row, hardware)]
+    if not fitting:
+        return Default(POCKET, f"{_lack(hardware)}, so a miniature stands in.")
+    if reasoner is None:
+        return Default(fitting[0], f"It fits the {hardware.device_name}.")
+    for model in fitting:
+        if stay_together(reasoner, model, hardware):
+            return Default(model, f"It stays on the {hardware.device_name} beside {reasoner.name}.")
+    return Default(
+        fitting[0], f"It takes turns with {reasoner.name} on the {hardware.device_name}."
+    )
+
+
+def stay_together(reasoner: Reasoner, generator: Generator, hardware: Hardware) -> bool:
+    if not (can_run(reasoner, hardware) and can_run(generator, hardware)):
+        return False
+    footprints = [pick(reasoner, hardware).footprint, pick(generator, hardware).footprint]
+    footprints += (
+        [room_for_a_guard(hardware)]
+        if generator.capabilities.guarded and not traits_for(generator).screens_prompts
+        else []
+    )
+    return fit_together(footprints) <= hardware.memory.free
+
+
+def real_generator_advice(hardware: Hardware) -> str:
+    """For somebody who is looking at the miniature: what Cosmos would take here."""
+    rows = (NANO_NVFP4, EDGE_DENSE)
+    if fitting := [row.name for row in rows if can_run(row, hardware)]:
+        pace = "" if hardware.gpu else ", though a CPU takes many minutes over one image"
+        return f"{' and '.join(fitting)} would fit this machine{pace}."
+    least = plans_for(EDGE_DENSE, hardware)[-1].footprint.total
+    return (
+        f"No real generator fits this machine: the smallest, {EDGE_DENSE.name}, "
+        f"needs about {format_bytes(least)}."
+    )
+
+
+def _lack(hardware: Hardware) -> str:
+    if hardware.gpu:
+        free = format_bytes(hardware.memory.free)
+        return f"No Cosmos model fits the {free} free on the {hardware.gpu.name}"
+    return "The GPU cannot be used" if hardware.trouble else "No NVIDIA GPU was found"

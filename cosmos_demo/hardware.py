@@ -1,0 +1,86 @@
+"""What a machine has, as a frozen record. `engines/detect.py` fills it in."""
+
+from dataclasses import dataclass, replace
+
+
+@dataclass(frozen=True)
+class GpuTrouble:
+    problem: str
+    remedy: str
+    command: str
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """An installed TensorRT."""
+
+    module: str
+    version: str
+
+    def __str__(self) -> str:
+        return f"{'TensorRT-RTX' if self.module.endswith('_rtx') else 'TensorRT'} {self.version}"
+
+
+@dataclass(frozen=True)
+class EdgeLlm:
+    command: str
+    version: str = ""
+    # Why it cannot run here. Its wheels match the system, CUDA, TensorRT and the GPU exactly.
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class Memory:
+    total: int
+    free: int
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    capability: tuple[int, int]
+    memory: Memory
+    # Its memory is the system's, as on a Jetson.
+    unified: bool = False
+    # The major version of CUDA that torch was built for.
+    cuda: int = 13
+    device: str = "cuda"
+
+
+@dataclass(frozen=True)
+class Hardware:
+    ram: Memory
+    # Only a GPU that torch can compute on. One that it cannot is described by `trouble`.
+    gpu: Gpu | None = None
+    trouble: GpuTrouble | None = None
+    # Without instructions for it, a CPU is several times slower in BF16 than in FP32.
+    cpu_has_bf16: bool = False
+    # The installed TensorRT that suits the GPU.
+    tensorrt: Runtime | None = None
+    jetson: bool = False
+    zerogpu: bool = False
+    edge_llm: EdgeLlm | None = None
+
+    @property
+    def device(self) -> str:
+        return self.gpu.device if self.gpu else "cpu"
+
+    @property
+    def device_name(self) -> str:
+        return self.gpu.name if self.gpu else "CPU"
+
+    @property
+    def memory(self) -> Memory:
+        """The memory that models live in."""
+        return self.gpu.memory if self.gpu else self.ram
+
+    def with_free(self, free: int) -> "Hardware":
+        memory = Memory(self.memory.total, min(free, self.memory.total))
+        if self.gpu is None:
+            return replace(self, ram=memory)
+        ram = memory if self.gpu.unified else self.ram
+        return replace(self, ram=ram, gpu=replace(self.gpu, memory=memory))
+
+
+# Its emulated CUDA reports the whole card, where a Space gets half. Past 42 GiB, quota doubles.
+ZEROGPU = Gpu("RTX PRO 6000 (ZeroGPU)", (12, 0), Memory(48 * 2**30, 42 * 2**30))

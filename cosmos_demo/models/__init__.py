@@ -1,0 +1,1 @@
+"""What a model needs wherever it runs: its files, its prompts and its sampling loop."""

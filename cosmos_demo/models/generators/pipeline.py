@@ -1,0 +1,44 @@
+"""Diffusers' Cosmos3 pipeline, without its wasted VAE encode."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from cosmos_demo.models.generators.stock import Cosmos3OmniPipeline, preprocess_picture
+
+
+class LeanPipeline(Cosmos3OmniPipeline):
+    """Stock encodes a whole clip of filler and then masks it out.
+
+    The VAE is causal, so encoding just the frames to start from gives the same latents.
+    """
+
+    _clean_latents: Tensor | None = None
+
+    def prepare_latents(self, **options: Any) -> Any:
+        height, width, device = options["height"], options["width"], options["device"]
+        side, span = self.vae_scale_factor_spatial, self.vae_scale_factor_temporal
+        length = (options["num_frames"] - 1) // span + 1
+        shape = (1, self.vae.config.z_dim, length, height // side, width // side)
+        clean = torch.zeros(shape, device=device, dtype=options["dtype"])
+        if (pixels := self._start_pixels(options)) is not None:
+            start = super()._encode_video(pixels.to(device, options["dtype"]))
+            clean[:, :, : start.shape[2]] = start
+        self._clean_latents = clean
+        try:
+            # The size only decides how large the filler is: at 720p it would take gigabytes.
+            return super().prepare_latents(**options | {"height": side, "width": side})
+        finally:
+            self._clean_latents = None
+
+    def _encode_video(self, x: Tensor) -> Tensor | None:
+        return self._clean_latents
+
+    def _start_pixels(self, options: dict[str, Any]) -> Tensor | None:
+        size = {"height": options["height"], "width": options["width"]}
+        if options["video"] is not None:
+            return self.video_processor.preprocess_video(options["video"], **size)
+        if options["image"] is not None:
+            return preprocess_picture(options["image"], **size).unsqueeze(2)
+        return None

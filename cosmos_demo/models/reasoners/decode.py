@@ -1,0 +1,118 @@
+"""The decode loop. It knows tokens and logits, and nothing of the backend behind them."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from cosmos_demo.answers import THINK_CLOSE, THINK_OPEN
+from cosmos_demo.catalog.reasoners import Sampling
+from cosmos_demo.events import Finish
+from cosmos_demo.models.reasoners.job import THINKING_SHARE
+from cosmos_demo.models.reasoners.network import Context
+from cosmos_demo.models.reasoners.reply import Reply
+from cosmos_demo.models.reasoners.sampling import next_token
+
+# A model that cannot think is started on a description, then handed the cue to answer.
+_LEAD_IN = f"{THINK_OPEN}\nFirst, what I can see:"
+_CUE = f"\n{THINK_CLOSE}\nFinal answer:"
+# In tokens. Once it is long enough, the description ends at its next full stop.
+_DESCRIPTION_LEAST, _DESCRIPTION_ENOUGH, _DESCRIPTION_MOST = 8, 64, 128
+# Long text goes in pieces, so that Stop is heard and activations stay small.
+_TOKENS_A_STEP = 256
+
+
+@dataclass
+class Decoder:
+    context: Context
+    prompt: list[int]
+    reply: Reply
+    sampling: Sampling
+    end_tokens: Collection[int]
+    stop: threading.Event
+    written: int = 0
+    first_token_at: float = 0.0
+    last_token_at: float = 0.0
+
+    def write(
+        self,
+        limit: int,
+        least: int = 0,
+        enough: Callable[[], bool] = lambda: False,
+        banned: Collection[int] = (),
+    ) -> Finish:
+        """Write until the model ends, `enough` says so, or `limit` tokens are written in all.
+
+        The model may not end within its next `least` tokens.
+        """
+        seen, may_end_at = set(self.reply.tokens), self.written + least
+        while self.written < limit:
+            if self.stop.is_set():
+                return "stopped"
+            unread = self._unread()
+            logits = self.context.extend(unread[:_TOKENS_A_STEP])
+            if len(unread) > _TOKENS_A_STEP:
+                continue
+            if self.written < may_end_at:
+                logits[list(self.end_tokens)] = -math.inf
+            if banned:
+                logits[list(banned)] = -math.inf
+            token = next_token(logits, self.sampling, seen)
+            self.last_token_at = time.perf_counter()
+            self.first_token_at = self.first_token_at or self.last_token_at
+            self.written += 1
+            if token in self.end_tokens:
+                return "complete"
+            seen.add(token)
+            self.reply.add(token)
+            if enough():
+                return "complete"
+        return "length"
+
+    def write_in_time(
+        self, limit: int, encode: Callable[[str], list[int]], seconds: float
+    ) -> Finish:
+        """Close a thought that has had its time, or most of the tokens, and go on to answer."""
+        reply = self.reply
+
+        def overdue() -> bool:
+            spent = reply.thinking_seconds >= seconds or self.written >= limit * THINKING_SHARE
+            return reply.splitter.thinking and spent
+
+        finish = self.write(limit, enough=overdue)
+        if finish != "complete" or not overdue():
+            return finish
+        reply.insert(encode(f"\n{THINK_CLOSE}\n\n"), THINK_CLOSE)
+        reopening = encode(THINK_OPEN)
+        return self.write(limit, least=1, banned=reopening if len(reopening) == 1 else ())
+
+    def write_prompted(
+        self, limit: int, encode: Callable[[str], list[int]], seconds: float | None = None
+    ) -> Finish:
+        reply, splitter = self.reply, self.reply.splitter
+        if not reply.tokens:
+            reply.insert(encode(_LEAD_IN), _LEAD_IN)
+
+        def described() -> bool:
+            long_enough = len(reply.tokens) >= _DESCRIPTION_ENOUGH
+            overdue = reply.thinking_seconds >= (seconds or math.inf)
+            return (
+                overdue
+                or not splitter.thinking
+                or (long_enough and splitter.reasoning.endswith("."))
+            )
+
+        if splitter.thinking:
+            most = min(_DESCRIPTION_MOST, limit // 2)
+            if self.write(most, _DESCRIPTION_LEAST, described) == "stopped":
+                return "stopped"
+            if splitter.thinking:
+                reply.insert(encode(_CUE), THINK_CLOSE)
+            else:
+                reply.insert(encode(_CUE.partition(THINK_CLOSE)[2]), "")
+        return self.write(limit, least=0 if splitter.answer else 1)
+
+    def _unread(self) -> list[int]:
+        read = len(self.context.tokens)
+        return self.prompt[read:] + self.reply.tokens[max(0, read - len(self.prompt)) :]

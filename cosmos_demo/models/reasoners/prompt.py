@@ -1,0 +1,165 @@
+"""Build a prompt in two parts: the clip, which is encoded once, and the conversation after it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from transformers.video_utils import VideoMetadata
+
+from cosmos_demo.answers import THINK_CLOSE, THINK_OPEN
+from cosmos_demo.catalog.reasoners import (
+    MOST_PICTURE_TOKENS,
+    PIXELS_PER_TOKEN,
+    THINKING_INSTRUCTION,
+    Family,
+    Thinking,
+)
+from cosmos_demo.errors import UserError
+from cosmos_demo.media import Clip
+from cosmos_demo.models.control_tokens import defuser
+from cosmos_demo.models.reasoners.job import Exchange, PrefillJob, ReasonJob
+
+_FEWEST_PIXELS = 256 * PIXELS_PER_TOKEN
+_MOST_PICTURE_PIXELS = MOST_PICTURE_TOKENS * PIXELS_PER_TOKEN
+_WIDEST_ASPECT = 190
+# Marks where the first question starts in a rendered template. No user text comes before it.
+_SEAM = "\ue000seam\ue000"
+
+
+@dataclass(frozen=True)
+class Rendered:
+    head: str
+    tail: str
+
+    @property
+    def opens_thought(self) -> bool:
+        return self.tail.rstrip().endswith(THINK_OPEN)
+
+
+@dataclass(frozen=True)
+class ClipPrompt:
+    """The model's inputs through the last vision token, and the text from there to the question."""
+
+    inputs: dict[str, torch.Tensor]
+    bridge: str
+
+
+class Prompter:
+    def __init__(self, processor: Any, family: Family) -> None:
+        self._processor = processor
+        self._family = family
+        self.tokenizer = processor.tokenizer
+        self._as_text = defuser(self.tokenizer, THINK_OPEN, THINK_CLOSE)
+
+    def render(self, job: PrefillJob) -> Rendered:
+        turns = [*job.history, Exchange(job.question, "")] if isinstance(job, ReasonJob) else []
+        messages = self._messages(job, turns or [Exchange("", "")])
+        switchable = "enable_thinking" in str(self._processor.chat_template)
+        switch = {"enable_thinking": job.think} if switchable else {}
+        text = self._processor.apply_chat_template(
+            messages, add_generation_prompt=True, tokenize=False, **switch
+        )
+        head, _, tail = text.partition(_SEAM)
+        return Rendered(head, tail)
+
+    def clip_prompt(self, clip: Clip, head: str) -> ClipPrompt:
+        if not clip.frames:
+            start, *rest = self.encode(head)
+            only = {"input_ids": torch.tensor([[start]]), "mm_token_type_ids": torch.tensor([[0]])}
+            return ClipPrompt(only, self.decode(rest))
+        placeholder = getattr(self._processor, "image_token" if _is_still(clip) else "video_token")
+        if placeholder not in head:
+            raise UserError(
+                "This model's chat template leaves out the video or picture.",
+                "Copy the chat template of its base model into the checkpoint.",
+            )
+        bos = self.tokenizer.bos_token
+        inputs = self._processor(
+            text=[head],
+            add_special_tokens=not (bos and head.startswith(bos)),
+            # Without these, Edge fails and the others silently misplace the vision tokens.
+            return_mm_token_type_ids=True,
+            return_tensors="pt",
+            **self._media_arguments(clip),
+        )
+        ids, kinds = inputs["input_ids"], inputs["mm_token_type_ids"]
+        end = int(kinds[0].nonzero()[-1]) + 1
+        tensors = {name: value for name, value in inputs.items() if torch.is_tensor(value)}
+        del tensors["attention_mask"]
+        tensors |= {"input_ids": ids[:, :end], "mm_token_type_ids": kinds[:, :end]}
+        return ClipPrompt(tensors, self.decode(ids[0, end:].tolist()))
+
+    def encode(self, text: str) -> list[int]:
+        return list(self.tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
+    def decode(self, tokens: list[int]) -> str:
+        return str(self.tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
+
+    def _messages(self, job: PrefillJob, turns: list[Exchange]) -> list[dict[str, Any]]:
+        messages: list[dict[str, Any]] = []
+        for turn in turns:
+            messages.append(_message("user", self._as_text(turn.question)))
+            messages.append(_message("assistant", self._as_text(turn.answer)))
+        messages.pop()
+        if job.think and self._family.thinking is Thinking.INSTRUCTED:
+            messages[-1]["content"][0]["text"] += f"\n\n{THINKING_INSTRUCTION}"
+        first = messages[0]["content"]
+        first[0]["text"] = _SEAM + first[0]["text"]
+        if job.clip.frames:
+            first.insert(0, {"type": "image" if _is_still(job.clip) else "video"})
+        system = self._family.system_prompt
+        return [_message("system", system), *messages] if system else messages
+
+    def _media_arguments(self, clip: Clip) -> dict[str, Any]:
+        height, width = clip.frames[0].shape[:2]
+        if max(height, width) > _WIDEST_ASPECT * min(height, width):
+            raise UserError(
+                f"A picture of {width}×{height} pixels is too narrow for the model.",
+                "Crop it to the part that matters.",
+            )
+        # Said outright, because a frame 1 or 3 pixels high would be guessed wrongly.
+        options: dict[str, Any] = {"input_data_format": "channels_last"}
+        total_pixels = self._family.total_pixels
+        if _is_still(clip):
+            if total_pixels:
+                options["size"] = _size(self._processor.image_processor, _MOST_PICTURE_PIXELS)
+            else:
+                # Tiling would make one picture cost as much as 17 frames.
+                options["do_image_splitting"] = False
+            return {"images": [[clip.frames[0]]], "images_kwargs": options}
+        # Frames are already sampled. Milliseconds as indices keep uneven times true.
+        metadata = VideoMetadata(
+            total_num_frames=round(clip.duration * 1000),
+            fps=1000,
+            duration=clip.duration,
+            frames_indices=[round(time * 1000) for time in clip.times],
+        )
+        options |= {
+            "video_metadata": [metadata],
+            "do_sample_frames": False,
+            "return_metadata": True,
+        }
+        video_processor = self._processor.video_processor
+        if total_pixels:
+            options["size"] = _size(video_processor, total_pixels)
+        if hasattr(video_processor, "cap_pixels_per_frame"):
+            options["cap_pixels_per_frame"] = True
+        return {"videos": [[np.stack(clip.frames)]], "videos_kwargs": options}
+
+
+def _message(role: str, text: str) -> dict[str, Any]:
+    return {"role": role, "content": [{"type": "text", "text": text}]}
+
+
+def _is_still(clip: Clip) -> bool:
+    """A one-frame video goes as a picture: the Qwen processor refuses it as a video."""
+    return len(clip.frames) == 1
+
+
+def _size(media_processor: Any, most_pixels: int) -> dict[str, int]:
+    """NVIDIA's range of pixels, unless the checkpoint was saved with a smaller one."""
+    own = media_processor.size
+    if own["longest_edge"] < most_pixels:
+        return {"shortest_edge": own["shortest_edge"], "longest_edge": own["longest_edge"]}
+    return {"shortest_edge": _FEWEST_PIXELS, "longest_edge": most_pixels}

@@ -1,0 +1,1 @@
+"""Packing a dense generator into NVFP4, with scales found by calibration."""

@@ -1,0 +1,121 @@
+"""The context of a piece of work, and the thread that it runs on.
+
+Gradio resumes a generator on any thread, or abandons it. So no lock and no thread-local torch
+mode may be held across a yield: the work holds them, and only events cross over.
+"""
+
+import contextvars
+import queue
+import threading
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field, replace
+
+from cosmos_demo.errors import Stopped
+from cosmos_demo.events import Emit, Event, Note, Progress
+
+_POLL_SECONDS = 0.2
+
+Events = Generator[Event, None, None]
+# Takes the fraction done, and raises `Stopped` once the work should end.
+Report = Callable[[float], None]
+
+
+class PageStop(threading.Event):
+    """A page's stop flag. Reloading the page sets it too, and that must not cancel a download."""
+
+    cancels_downloads = False
+
+    def cancel_downloads(self) -> None:
+        self.cancels_downloads = True
+        self.set()
+
+
+class ChildStop(threading.Event):
+    """Stops one step of longer work, and is also set whenever its parent is."""
+
+    def __init__(self, parent: threading.Event) -> None:
+        super().__init__()
+        self._parent = parent
+
+    def is_set(self) -> bool:
+        return super().is_set() or self._parent.is_set()
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """Where work sends its events, and how it learns that it should stop."""
+
+    emit: Emit = lambda event: None
+    stop: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def stopped(self) -> bool:
+        return self.stop.is_set()
+
+    @property
+    def cancels_downloads(self) -> bool:
+        return self.stopped and getattr(self.stop, "cancels_downloads", True)
+
+    def check(self) -> None:
+        check(self.stop)
+
+    def note(self, text: str) -> None:
+        self.emit(Note(text))
+
+    def progress(self, stage: str, fraction: float | None = None, detail: str = "") -> None:
+        self.emit(Progress(stage, fraction, detail))
+
+    def reporter(self, stage: str) -> Report:
+        def report(fraction: float) -> None:
+            self.check()
+            self.progress(stage, fraction)
+
+        return report
+
+    def child(self) -> "RunContext":
+        """For a step that can be stopped without stopping this work."""
+        return replace(self, stop=ChildStop(self.stop))
+
+    def emitting_to(self, emit: Emit) -> "RunContext":
+        return replace(self, emit=emit)
+
+
+def check(stop: threading.Event) -> None:
+    if stop.is_set():
+        raise Stopped
+
+
+def stream_events(
+    work: Callable[[RunContext], object], stop: threading.Event | None = None
+) -> Events:
+    """Run `work` on a thread, yield its events and raise its error. Leaving early stops it."""
+    mailbox: queue.SimpleQueue[Event | BaseException | None] = queue.SimpleQueue()
+    run = RunContext(mailbox.put, stop or threading.Event())
+
+    def main() -> None:
+        try:
+            work(run)
+        except BaseException as error:
+            mailbox.put(error)
+        else:
+            mailbox.put(None)
+
+    # ZeroGPU finds whose quota to charge in the caller's context.
+    context = contextvars.copy_context()
+    threading.Thread(target=context.run, args=(main,), name="cosmos-demo-work").start()
+    ended = False
+    try:
+        while not ended:
+            try:
+                # With no timeout, Ctrl-C could not interrupt the wait on Windows.
+                item = mailbox.get(timeout=_POLL_SECONDS)
+            except queue.Empty:
+                continue
+            ended = item is None or isinstance(item, BaseException)
+            if isinstance(item, BaseException):
+                raise item
+            if item is not None:
+                yield item
+    finally:
+        if not ended:
+            run.stop.set()
