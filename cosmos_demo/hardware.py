@@ -38,9 +38,10 @@ class Memory:
 @dataclass(frozen=True)
 class Gpu:
     name: str
+    # CUDA's compute capability. Apple's GPUs have none, and say (0, 0).
     capability: tuple[int, int]
     memory: Memory
-    # Its memory is the system's, as on a Jetson.
+    # Its memory is the system's, as on a Jetson or a Mac.
     unified: bool = False
     # The major version of CUDA that torch was built for.
     cuda: int = 13
@@ -64,6 +65,11 @@ class Hardware:
     @property
     def device(self) -> str:
         return self.gpu.device if self.gpu else "cpu"
+
+    @property
+    def apple(self) -> bool:
+        """Whether models run on the GPU of Apple silicon, which has nothing of CUDA's."""
+        return self.device == "mps"
 
     @property
     def device_name(self) -> str:
