@@ -12,10 +12,10 @@ Message = dict[str, Any]
 def page_call(function: Callable[[Message, gr.Request], Message]) -> Callable[..., Any]:
     """Gradio hands such a call the bare web request, which does not say whose session it is."""
 
-    async def call(said: Any, request: gr.Request) -> Message:
+    async def call(data: Any, request: gr.Request) -> Message:
         bare: Any = request
         session = str((await bare.json())["session_hash"])
-        message = said if isinstance(said, dict) else {}
+        message = data if isinstance(data, dict) else {}
         return await run_in_threadpool(function, message, gr.Request(bare, session_hash=session))
 
     call.__name__ = function.__name__

@@ -28,7 +28,7 @@ class App:
     reasoners: ModelMenu[Reasoner]
     generators: ModelMenu[Generator]
     camera: SharedCamera | None
-    ending: threading.Event
+    shutdown: threading.Event
 
 
 def assemble(
@@ -37,7 +37,7 @@ def assemble(
     manager: Manager,
     visits: Visits,
     camera: SharedCamera | None,
-    ending: threading.Event,
+    shutdown: threading.Event,
 ) -> App:
     reasoners: ModelMenu[Reasoner] = FixedMenu(manager.reasoner, settings.model)
     generators: ModelMenu[Generator] = FixedMenu(manager.generator, settings.generator)
@@ -61,5 +61,5 @@ def assemble(
         reasoners,
         generators,
         camera,
-        ending,
+        shutdown,
     )

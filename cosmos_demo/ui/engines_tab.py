@@ -18,8 +18,8 @@ from cosmos_demo.events import Note, Progress
 from cosmos_demo.run import stream_events
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.failures import describe_failure
-from cosmos_demo.ui.pacing import Pacer
-from cosmos_demo.ui.theme import QUIET, widget
+from cosmos_demo.ui.theme import PRIVATE_EVENT, widget
+from cosmos_demo.ui.throttle import Throttle
 from cosmos_demo.ui.visits import Visits
 from cosmos_demo.units import count_of, format_bytes
 from cosmos_demo.workflows.report import progress_text
@@ -59,7 +59,7 @@ class EngineActions:
         }
 
     def act(self, event: gr.EventData, request: gr.Request) -> Iterator[View]:
-        key, notes, pacer = str(event._data.get("key")), [], Pacer()
+        key, notes, throttle = str(event._data.get("key")), [], Throttle()
         outcome: View = {"key": key, "update": uuid.uuid4().hex}
         try:
             if self.read_only:
@@ -70,7 +70,7 @@ class EngineActions:
                 for step in events:
                     if isinstance(step, Note):
                         notes.append(step.text)
-                    elif isinstance(step, Progress) and pacer.is_due(step):
+                    elif isinstance(step, Progress) and throttle.is_due(step):
                         work = {
                             "key": key,
                             "status": progress_text(step),
@@ -130,11 +130,15 @@ def add_engines_tab(tab: gr.Tab, other_tabs: list[gr.Tab], app: App) -> None:
     )
     machine, listing = widget("machine", {}), widget("engines", {}, elem_id="engines")
     timer = gr.Timer(_SECONDS_BETWEEN_READINGS, active=False)
-    tab.select(lambda: gr.Timer(active=True), outputs=timer, **QUIET)
+    tab.select(lambda: gr.Timer(active=True), outputs=timer, **PRIVATE_EVENT)
     gr.on(
-        [each.select for each in other_tabs], lambda: gr.Timer(active=False), None, timer, **QUIET
+        [each.select for each in other_tabs],
+        lambda: gr.Timer(active=False),
+        None,
+        timer,
+        **PRIVATE_EVENT,
     )
-    gr.on([tab.select, timer.tick], actions.machine, outputs=machine, **QUIET)
-    tab.select(actions.listing, outputs=listing, **QUIET)
-    listing.submit(actions.act, outputs=listing, **QUIET)
-    listing.stop(actions.stop, queue=False, **QUIET)
+    gr.on([tab.select, timer.tick], actions.machine, outputs=machine, **PRIVATE_EVENT)
+    tab.select(actions.listing, outputs=listing, **PRIVATE_EVENT)
+    listing.submit(actions.act, outputs=listing, **PRIVATE_EVENT)
+    listing.stop(actions.stop, queue=False, **PRIVATE_EVENT)

@@ -1,4 +1,4 @@
-"""The server's side of `static/live.js`. The page asks for news, so nothing can pile up for it."""
+"""The server's side of `static/live.js`. The page polls, so no updates pile up for a slow one."""
 
 import base64
 import threading
@@ -38,31 +38,31 @@ _SECONDS_UNTIL_ABANDONED = 10
 _LONGEST_SENT_FRAME = 2_000_000
 
 
-class _WhileAsked(ChildStop):
-    """Also set once the page has stopped asking, however it went away."""
+class _StopWhenAbandoned(ChildStop):
+    """Also set once the page has stopped polling, however it went away."""
 
     def __init__(self, whole: threading.Event) -> None:
         super().__init__(whole)
-        self.asked_at = time.monotonic()
+        self.polled_at = time.monotonic()
 
     def is_set(self) -> bool:
-        if time.monotonic() - self.asked_at > _SECONDS_UNTIL_ABANDONED:
+        if time.monotonic() - self.polled_at > _SECONDS_UNTIL_ABANDONED:
             self.set()
         return super().is_set()
 
 
 @dataclass(frozen=True)
-class _Wish:
+class _LiveRequest:
     question: str
     think: bool
-    owners_camera: bool
+    server_camera: bool
 
 
 @dataclass
-class Watching:
+class LiveState:
     lock: threading.Lock = field(default_factory=threading.Lock)
-    wish: _Wish | None = None
-    stop: _WhileAsked | None = None
+    wanted: _LiveRequest | None = None
+    stop: _StopWhenAbandoned | None = None
     feed: Feed = field(default_factory=Feed)
     progress: Progress | None = None
     error: dict[str, str] | None = None
@@ -88,58 +88,62 @@ class Watching:
     def view(self, known: object) -> dict[str, Any]:
         """The timeline is left out if its newest entry is `known` to the page."""
         timeline, now, newest = self.timeline.copy(), time.monotonic(), self.feed.newest()
-        has_news = not timeline or timeline[0][1]["id"] != known
-        sends_picture = newest and self.wish and self.wish.owners_camera
+        has_changed = not timeline or timeline[0][1]["id"] != known
+        sends_picture = newest and self.wanted and self.wanted.server_camera
         trouble = self.feed.trouble and Progress("Reconnecting", detail=self.feed.trouble)
         progress = trouble or self.progress
         return {
             "status": progress_text(progress) if progress else "",
             "error": self.error,
             # An old answer must not stand over a picture that nobody is looking at.
-            "blind": newest is None or bool(progress and progress.stage == FAILING),
+            "stale": newest is None or bool(progress and progress.stage == FAILING),
             "ages": [round(now - seen_at, 1) for seen_at, _ in timeline],
-            "timeline": [entry for _, entry in timeline] if has_news else None,
+            "timeline": [entry for _, entry in timeline] if has_changed else None,
             "picture": picture_uri(jpeg_bytes(newest[1])) if newest and sends_picture else None,
         }
 
 
-def add_live(app: App, on_fault: Callable[[], None] = lambda: None) -> None:
-    def exchange_live(said: dict[str, Any], request: gr.Request) -> dict[str, Any]:
+def add_live(app: App, on_failure: Callable[[], None] = lambda: None) -> None:
+    def poll_live(message: dict[str, Any], request: gr.Request) -> dict[str, Any]:
         visit = app.visits.of(request)
-        if not said.get("watching"):
+        if not message.get("watching"):
             visit.stop("live")
             return {}
-        watching = visit.state(Watching)
-        wish = _Wish(
-            str(said.get("question")),
-            bool(said.get("think")),
-            bool(said.get("owners") and app.camera),
+        watching = visit.state(LiveState)
+        wanted = _LiveRequest(
+            str(message.get("question")),
+            bool(message.get("think")),
+            bool(message.get("serverCamera") and app.camera),
         )
         try:
-            check_question(wish.question)
+            check_question(wanted.question)
             with watching.lock:
-                if watching.wish != wish or watching.stop is None or watching.stop.is_set():
-                    _begin(app, visit, watching, wish, on_fault)
+                if watching.wanted != wanted or watching.stop is None or watching.stop.is_set():
+                    _begin(app, visit, watching, wanted, on_failure)
                 assert watching.stop is not None
-                watching.stop.asked_at = time.monotonic()
-            if (sent := said.get("frame")) and not wish.owners_camera:
+                watching.stop.polled_at = time.monotonic()
+            if (sent := message.get("frame")) and not wanted.server_camera:
                 watching.feed.add(read_sent_frame(_unpacked(sent)))
         except UserError as error:
             return {"error": describe_failure(error)}
-        return watching.view(said.get("known"))
+        return watching.view(message.get("known"))
 
     facts = {"camera": app.camera and app.camera.camera.label, "questions": QUESTIONS}
-    widget("live", facts, elem_id="live", server_functions=[page_call(exchange_live)])
+    widget("live", facts, also=("camera",), elem_id="live", server_functions=[page_call(poll_live)])
 
 
 def _begin(
-    app: App, visit: Visit, watching: Watching, wish: _Wish, on_fault: Callable[[], None]
+    app: App,
+    visit: Visit,
+    watching: LiveState,
+    wanted: _LiveRequest,
+    on_failure: Callable[[], None],
 ) -> None:
-    stop = _WhileAsked(visit.begin("live"))
-    if watching.wish != wish:
+    stop = _StopWhenAbandoned(visit.begin("live"))
+    if watching.wanted != wanted:
         watching.timeline.clear()
     own_feed = watching.feed = Feed()
-    watching.wish, watching.stop = wish, stop
+    watching.wanted, watching.stop = wanted, stop
     watching.progress, watching.error = Progress("Starting"), None
 
     def keep(event: Event) -> None:
@@ -147,18 +151,25 @@ def _begin(
             watching.apply(event)
 
     def work() -> None:
-        options = AskOptions(app.reasoners.initial, think=wish.think)
-        camera = app.camera if wish.owners_camera else None
+        options = AskOptions(app.reasoners.initial, think=wanted.think)
+        camera = app.camera if wanted.server_camera else None
         try:
             with camera.opened() if camera else nullcontext(own_feed) as feed:
                 if watching.stop is stop:
                     watching.feed = feed
-                watch(app.manager, feed, wish.question, options, RunContext(keep, stop), app.ending)
+                watch(
+                    app.manager,
+                    feed,
+                    wanted.question,
+                    options,
+                    RunContext(keep, stop),
+                    app.shutdown,
+                )
         except Stopped:
             pass
         except Exception as error:
             watching.error = describe_failure(error)
-            on_fault()
+            on_failure()
         finally:
             own_feed.clear()
 

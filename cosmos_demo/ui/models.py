@@ -52,7 +52,7 @@ class FixedMenu(ModelMenu[Row]):
         return self.initial
 
 
-def card_or_trouble(describe: Callable[[], str]) -> str:
+def card_or_error(describe: Callable[[], str]) -> str:
     """A server that is down is said so where its model would be described."""
     try:
         return describe()

@@ -9,10 +9,10 @@ from cosmos_demo.ui.ask.tab import add_ask_tab
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.engines_tab import add_engines_tab
 from cosmos_demo.ui.generate.tab import add_generate_tab
-from cosmos_demo.ui.handover import connect_tabs
 from cosmos_demo.ui.live import add_live
 from cosmos_demo.ui.preflight import token_note
-from cosmos_demo.ui.theme import QUIET, STATIC
+from cosmos_demo.ui.tab_links import connect_tabs
+from cosmos_demo.ui.theme import PRIVATE_EVENT, STATIC
 from cosmos_demo.units import format_bytes, format_duration
 
 
@@ -53,7 +53,7 @@ def add_tabs(page: gr.Blocks, app: App) -> None:
             f"{format_duration(limits.max_seconds)}. {token_note(app.settings)}"
         )
         _plain(f'<p class="aside terms">{escape(terms)}</p>')
-    page.load(gpu_banner, outputs=banner, **QUIET)
+    page.load(gpu_banner, outputs=banner, **PRIVATE_EVENT)
 
 
 def _plain(html: str, name: str | None = None) -> gr.HTML:

@@ -26,20 +26,20 @@ if TYPE_CHECKING:
 def serve(settings: Settings, manager: Manager | None = None) -> None:
     """Run until Ctrl-C or SIGTERM."""
     manager = manager or Manager(settings.backend, precision=settings.precision)
-    ending = threading.Event()
-    signal.signal(signal.SIGTERM, lambda number, frame: ending.set())
-    with running_app(settings, manager, ending) as url, suppress(KeyboardInterrupt):
+    shutdown = threading.Event()
+    signal.signal(signal.SIGTERM, lambda number, frame: shutdown.set())
+    with running_app(settings, manager, shutdown) as url, suppress(KeyboardInterrupt):
         print(f"Cosmos Demo is at {url}  (Ctrl-C stops it)", flush=True)
-        while not ending.wait(0.5):
+        while not shutdown.wait(0.5):
             pass
 
 
 @contextmanager
 def running_app(
-    settings: Settings, manager: Manager, ending: threading.Event | None = None
+    settings: Settings, manager: Manager, shutdown: threading.Event | None = None
 ) -> Iterator[str]:
     """Give the page's address as soon as it is up. Models load afterwards, except on ZeroGPU."""
-    profile, ending = profile_for(settings), ending or threading.Event()
+    profile, shutdown = profile_for(settings), shutdown or threading.Event()
     manager.queue_limit.most = profile.most_requests
     with scratch_folder(home() / "uploads") as scratch, closing(manager):
         # Gradio reads both as it is imported.
@@ -51,25 +51,25 @@ def running_app(
         camera = shared_camera(settings)
         for note in owner_notes(settings):
             print(note, file=sys.stderr)
+        from cosmos_demo.ui.cleanup import FileCleaner
         from cosmos_demo.ui.context import assemble
-        from cosmos_demo.ui.janitor import Janitor
         from cosmos_demo.ui.launch import launch
         from cosmos_demo.ui.visits import Visits
 
-        app = assemble(settings, profile, manager, Visits(scratch), camera, ending)
+        app = assemble(settings, profile, manager, Visits(scratch), camera, shutdown)
         if on_zerogpu():
             # Launching packs what is on the GPU for the workers, and nothing after that.
             _warm_up(app)
         page, url = launch(app)
-        janitor = Janitor(profile, app.visits.scratch)
-        threading.Thread(target=janitor.run, args=(ending,), name="janitor").start()
+        cleaner = FileCleaner(profile, app.visits.scratch)
+        threading.Thread(target=cleaner.run, args=(shutdown,), name="cleanup").start()
         # A kiosk warms up in view of its screen.
         if not (on_zerogpu() or settings.kiosk):
             threading.Thread(target=_warm_up, args=(app,), name="warm-up").start()
         try:
             yield url
         finally:
-            ending.set()
+            shutdown.set()
             app.visits.stop_all()
             page.close(verbose=False)
 
@@ -93,7 +93,7 @@ def _warm_up(app: "App") -> None:
         print(f"{trouble.problem} {trouble.remedy}\n  {trouble.command}", file=sys.stderr)
     if app.profile.fixed_models:
         with suppress(Stopped):
-            for failure in warm_up(manager, app.settings, RunContext(log, app.ending)):
+            for failure in warm_up(manager, app.settings, RunContext(log, app.shutdown)):
                 print(failure, file=sys.stderr)
     elif manager.hosts(Reasoner):
-        manager.preload(manager.reasoner(app.settings.model or None), app.ending)
+        manager.preload(manager.reasoner(app.settings.model or None), app.shutdown)

@@ -7,7 +7,7 @@ import gradio as gr
 
 STATIC = Path(__file__).parent / "static"
 # For the page's own events: they draw their own progress, and are no part of the API.
-QUIET: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
+PRIVATE_EVENT: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
 
 
 def launch_look(*, remember_visitors: bool, kiosk: bool = False) -> dict[str, Any]:

@@ -25,7 +25,7 @@ _COOKIE, _SHORTEST_SECRET = "cosmos_demo_visitor", 32
 # A page that lost its connection, as a sleeping laptop's does, may come back.
 _SECONDS_KEPT_AFTER_LEAVING = 3600
 _MOST_KEPT_AFTER_LEAVING = 64
-_MOST_LENT = 8
+_MOST_LINKED = 8
 
 State = TypeVar("State")
 
@@ -45,7 +45,7 @@ class Visit:
         self._states: dict[object, Any] = {}
         self._stops: dict[str, PageStop] = {}
         self._calls: set[str] = set()
-        self._lent: dict[str, deque[Path]] = defaultdict(deque)
+        self._linked: dict[str, deque[Path]] = defaultdict(deque)
 
     @property
     def is_over(self) -> bool:
@@ -57,19 +57,19 @@ class Visit:
         return self._states.setdefault(kind, kind())
 
     def servable(self, path: Path, purpose: str = "") -> Path:
-        """A visitor is served only what is in their own folder, so any other file is lent to it.
+        """A visitor is served only what is in their own folder, so other files are linked into it.
 
         Only the last few for each `purpose` stay there.
         """
         if path.is_relative_to(self.folder):
             return path
-        lent, recent = _lend(path, self.folder, purpose), self._lent[purpose]
+        linked, recent = _link_into(path, self.folder, purpose), self._linked[purpose]
         with suppress(ValueError):
-            recent.remove(lent)
-        recent.append(lent)
-        if len(recent) > _MOST_LENT:
+            recent.remove(linked)
+        recent.append(linked)
+        if len(recent) > _MOST_LINKED:
             shutil.rmtree(recent.popleft().parent, ignore_errors=True)
-        return lent
+        return linked
 
     def begin(self, activity: str) -> threading.Event:
         """A stop flag for `activity`, ending the one before it."""
@@ -131,8 +131,8 @@ class Visits:
             visit.stop()
 
     def public(self, path: Path) -> Path:
-        """Lend a file of the app's own to every visitor."""
-        return _lend(path, self.scratch / PUBLIC, "")
+        """Make one of the app's own files available to every visitor."""
+        return _link_into(path, self.scratch / PUBLIC, "")
 
     def may_fetch(self, path: Path, secret: str | None) -> bool:
         """A program's results have no owner: their addresses cannot be guessed."""
@@ -160,14 +160,14 @@ class Visits:
             shutil.rmtree(visit.folder, ignore_errors=True)
 
 
-def _lend(path: Path, folder: Path, purpose: str) -> Path:
+def _link_into(path: Path, folder: Path, purpose: str) -> Path:
     name = hashlib.sha256(purpose.encode() + os.fsencode(path)).hexdigest()[:16]
-    lent = folder / name / path.name
+    linked = folder / name / path.name
     try:
-        lent.parent.mkdir(parents=True, exist_ok=True)
+        linked.parent.mkdir(parents=True, exist_ok=True)
         with suppress(OSError):
-            lent.hardlink_to(path)
-        return lent if lent.exists() else shutil.copyfile(path, lent)
+            linked.hardlink_to(path)
+        return linked if linked.exists() else shutil.copyfile(path, linked)
     except OSError as error:
         problem = f"{path.name} cannot be shown: {error.strerror}."
         raise UserError(problem, "Check that the disk has room.") from error

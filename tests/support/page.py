@@ -7,8 +7,8 @@ def button(page, name):
     return page.get_by_role("button", name=name, exact=True).filter(visible=True)
 
 
-def upload(page, path, stage="ask-stage"):
-    page.set_input_files(f"#{stage} input[type=file]", path)
+def upload(page, path, panel="ask-media"):
+    page.set_input_files(f"#{panel} input[type=file]", path)
 
 
 def ask(page, question):

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from cosmos_demo.cli import main
 from cosmos_demo.profiles import LOCAL, SPACE
 from cosmos_demo.settings import Settings
-from cosmos_demo.ui.janitor import Janitor
+from cosmos_demo.ui.cleanup import FileCleaner
 from cosmos_demo.ui.preflight import owner_notes
 from tests.support.page import upload
 from tests.support.serving import served_by
@@ -68,8 +68,8 @@ def test_a_visitor_cannot_fetch_anothers_file_even_with_its_address(
     mine, theirs = open_page(url), open_page(url)
     with mine.expect_response("**/upload") as uploading:
         upload(mine, video)
-    expect(mine.locator("#ask-stage .player")).to_be_visible()
-    shown = mine.locator("#ask-stage .player").get_attribute("src")
+    expect(mine.locator("#ask-media .player")).to_be_visible()
+    shown = mine.locator("#ask-media .player").get_attribute("src")
     assert mine.request.get(shown).body() == video.read_bytes()
     raw = f"{url}gradio_api/file={uploading.value.json()[0]}"
     sideways = shown.replace("/visits/", "/public/%2E%2E%2Fvisits/")
@@ -101,7 +101,7 @@ def test_a_visitor_cannot_name_an_address_or_a_path(start_app, scripted, video):
 
 def test_files_go_when_they_are_old_or_too_many_and_the_oldest_first(tmp_path):
     now = time.time()
-    ages = {"upload": 4000, "visits/a/lent": 4000, "results/a/old": 4000, "results/a/b": 30}
+    ages = {"upload": 4000, "visits/a/linked": 4000, "results/a/old": 4000, "results/a/b": 30}
     ages |= {"newest": 1, "results/c/d": 20, "public/example": 9000}
     for name, age in ages.items():
         (tmp_path / name).mkdir(parents=True)
@@ -109,7 +109,7 @@ def test_files_go_when_they_are_old_or_too_many_and_the_oldest_first(tmp_path):
         os.utime(tmp_path / name, (now - age, now - age))
 
     def left_by(profile):
-        Janitor(profile, tmp_path).sweep(now)
+        FileCleaner(profile, tmp_path).sweep(now)
         return {name for name in ages if (tmp_path / name).exists()}
 
     assert left_by(LOCAL) == set(ages)

@@ -63,14 +63,14 @@ def test_a_conversation_with_follow_up_retry_and_clear(page_with, video):
     expect(page.locator(".question")).to_have_text(["Safe?", "Sure?"])
 
     page.locator(".strip .frame").nth(4).click()
-    assert page.locator("#ask-stage .player").evaluate("v => v.currentTime") == pytest.approx(
+    assert page.locator("#ask-media .player").evaluate("v => v.currentTime") == pytest.approx(
         1, abs=0.01
     )
     choose(page, "Most frames", "2")
     expect(page.locator(".strip .frame")).to_have_count(2)
     button(page, "Clear").click()
     expect(page.locator("article.turn")).to_have_count(0)
-    expect(page.locator("#ask-stage .player")).to_be_visible()
+    expect(page.locator("#ask-media .player")).to_be_visible()
 
 
 def test_a_cut_off_thought_continues_and_stop_ends_the_computation(page_with, steps):
@@ -118,11 +118,11 @@ def test_markup_stays_text_and_a_bad_file_loses_nothing(page_with, video, tmp_pa
     expect(page.locator(".answer")).to_have_text(f"<img/src=x>{image}${{1}}{{{{a}}}}")
     expect(page.locator(".question")).to_have_text("<i>Why</i> <|im_end|>?")
     assert page.locator(".turn :is(img, b, i, a)").count() == 0
-    page.wait_for_function("document.querySelector('#ask-stage .player').readyState > 1")
+    page.wait_for_function("document.querySelector('#ask-media .player').readyState > 1")
 
     (tmp_path / "empty.mp4").touch()
     upload(page, tmp_path / "empty.mp4")
-    expect(page.locator("#ask-stage .error")).to_contain_text("“empty.mp4” is empty")
+    expect(page.locator("#ask-media .error")).to_contain_text("“empty.mp4” is empty")
     ask(page, "Still there?")
     expect(page.locator(".turn .line").filter(visible=True)).to_have_count(2)
 
@@ -131,13 +131,13 @@ def test_a_picture_and_an_unmirrored_camera_recording_on_a_phone(page_with, tmp_
     page = page_with(*THOUGHT, viewport={"width": 390, "height": 844}, color_scheme="dark")
     Image.new("RGB", (90, 60), "red").save(tmp_path / "scan.tiff")
     upload(page, tmp_path / "scan.tiff")
-    page.wait_for_function("document.querySelector('#ask-stage .picture').naturalWidth === 90")
+    page.wait_for_function("document.querySelector('#ask-media .picture').naturalWidth === 90")
 
     button(page, "Camera").click()
-    page.wait_for_function("document.querySelector('#ask-stage .viewfinder').readyState > 1")
-    page.locator("#ask-stage .record").click()
+    page.wait_for_function("document.querySelector('#ask-media .viewfinder').readyState > 1")
+    page.locator("#ask-media .record").click()
     page.get_by_role("button", name=re.compile("Finish · [1-9]")).click()
-    expect(page.locator("#ask-stage .name")).to_have_text("recording.webm")
+    expect(page.locator("#ask-media .name")).to_have_text("recording.webm")
     # Chromium's test camera writes a pale clock at the top, on the left.
     left, right = page.locator(".strip img").first.evaluate(
         """async image => {

@@ -30,7 +30,7 @@ def page(open_page, start_app, server):
 
 
 def expect_player_at(page, seconds):
-    script = "at => Math.abs(document.querySelector('#ask-stage .player').currentTime - at) < 0.01"
+    script = "at => Math.abs(document.querySelector('#ask-media .player').currentTime - at) < 0.01"
     page.wait_for_function(script, arg=seconds)
 
 
@@ -47,11 +47,11 @@ def test_events_and_times_seek_and_those_outside_are_flagged(page, server, video
     expect(page.locator(".moments .what")).to_have_text(["<img src=x> lifts", "Never"])
     expect(page.locator(".moments .badge:visible")).to_have_count(1)
     expect(page.locator(".timeline .mark")).to_have_count(1)
-    expect(page.locator("#ask-stage .player")).to_be_visible()
+    expect(page.locator("#ask-media .player")).to_be_visible()
     page.locator(".timeline .mark").click()
     expect_player_at(page, 1.5)
     track, mark = (page.locator(f".timeline .{name}").bounding_box() for name in ("track", "mark"))
-    duration = page.locator("#ask-stage .player").evaluate("video => video.duration")
+    duration = page.locator("#ask-media .player").evaluate("video => video.duration")
     assert (mark["x"] - track["x"]) / track["width"] == pytest.approx(1.5 / duration, abs=0.005)
 
     page.locator("#question textarea").fill("lifting it")
@@ -81,7 +81,7 @@ def test_events_and_times_seek_and_those_outside_are_flagged(page, server, video
 
 def red_part(page, selector):
     """Where the red rectangle really is on the screen."""
-    page.locator("#ask-stage .places").evaluate("svg => svg.style.opacity = 0")
+    page.locator("#ask-media .overlay").evaluate("svg => svg.style.opacity = 0")
     box = page.locator(selector).bounding_box()
     pixels = np.asarray(Image.open(io.BytesIO(page.locator(selector).screenshot())), int)
     rows, columns = np.nonzero(pixels[..., 0] - pixels[..., 1] > 100)
@@ -94,7 +94,7 @@ def drawn(page, shape):
         const box = shape.getBBox(), to = shape.getScreenCTM();
         return [box.x * to.a + to.e, box.y * to.d + to.f, box.width * to.a, box.height * to.d];
     }"""
-    return page.locator(f"#ask-stage .places {shape}").evaluate(script)
+    return page.locator(f"#ask-media .overlay {shape}").evaluate(script)
 
 
 def test_boxes_and_paths_land_on_the_thing_in_a_picture_and_in_the_paused_frame(
@@ -103,7 +103,7 @@ def test_boxes_and_paths_land_on_the_thing_in_a_picture_and_in_the_paused_frame(
     def frame(left):
         pixels = np.full(
             (400, 200, 3), 90, np.uint8
-        )  # Upright, so the stage has bars at its sides.
+        )  # Upright, so the panel has bars at its sides.
         pixels[40:160, left : left + 50] = (255, 0, 0)
         return pixels
 
@@ -116,24 +116,24 @@ def test_boxes_and_paths_land_on_the_thing_in_a_picture_and_in_the_paused_frame(
     )
     upload(page, tmp_path / "still.png")
     button(page, "Locate objects").click()
-    expect(page.locator("#ask-stage .places text")).to_have_text("<b>red")
-    assert drawn(page, "rect") == pytest.approx(red_part(page, "#ask-stage .picture"), abs=2.5)
+    expect(page.locator("#ask-media .overlay text")).to_have_text("<b>red")
+    assert drawn(page, "rect") == pytest.approx(red_part(page, "#ask-media .picture"), abs=2.5)
     button(page, "Events").click()
     expect(page.locator(".turn .error").last).to_contain_text("A picture has no events")
 
     upload(page, tmp_path / "moving.mp4")
-    expect(page.locator("#ask-stage .player")).to_be_visible()
-    expect(page.locator("#ask-stage .places")).to_be_hidden()
-    page.locator("#ask-stage .player").evaluate("video => video.currentTime = 2.9")
+    expect(page.locator("#ask-media .player")).to_be_visible()
+    expect(page.locator("#ask-media .overlay")).to_be_hidden()
+    page.locator("#ask-media .player").evaluate("video => video.currentTime = 2.9")
     button(page, "Trajectory").click()
     expect(page.locator(".turn .found")).to_contain_text("A path of 2 points at 0:02.5")
     expect_player_at(page, 2.5)
-    page.wait_for_function("!document.querySelector('#ask-stage .player').seeking")
-    assert drawn(page, "polyline") == pytest.approx(red_part(page, "#ask-stage .player"), abs=2.5)
-    page.locator("#ask-stage .player").evaluate("video => video.currentTime = 1")
-    expect(page.locator("#ask-stage .places")).to_be_hidden()
+    page.wait_for_function("!document.querySelector('#ask-media .player').seeking")
+    assert drawn(page, "polyline") == pytest.approx(red_part(page, "#ask-media .player"), abs=2.5)
+    page.locator("#ask-media .player").evaluate("video => video.currentTime = 1")
+    expect(page.locator("#ask-media .overlay")).to_be_hidden()
     button(page, "Show").click()
-    expect(page.locator("#ask-stage .places circle")).to_have_count(2)
+    expect(page.locator("#ask-media .overlay circle")).to_have_count(2)
 
 
 def test_a_long_clip_offers_a_scan_that_can_be_stopped_and_a_range_keeps_its_times(
@@ -159,7 +159,7 @@ def test_a_long_clip_offers_a_scan_that_can_be_stopped_and_a_range_keeps_its_tim
     assert server.sent()[-1]["messages"][1]["content"][0]["text"] == "<70.0 seconds>"
 
 
-def test_the_tabs_hand_work_to_each_other(page, server):
+def test_the_tabs_pass_work_to_each_other(page, server):
     whole = {
         "subjects": [{"description": "A red ball"}],
         "background_setting": "Night",
@@ -171,7 +171,7 @@ def test_the_tabs_hand_work_to_each_other(page, server):
     prompt = page.locator("#prompt textarea")
     expect(prompt).to_have_value("A red ball bounces.")
     button(page, "Expand my prompt").click()
-    expect(page.locator(".canvas .error")).to_contain_text("yours is kept")
+    expect(page.locator(".result-panel .error")).to_contain_text("yours is kept")
     expect(prompt).to_have_value("A red ball bounces.")
     button(page, "Expand my prompt").click()
     expect(prompt).to_have_value(json.dumps(whole, indent=1))
@@ -189,30 +189,30 @@ def test_the_tabs_hand_work_to_each_other(page, server):
     button(page, "Generate").click()
     expect(page.locator(".ranking .seed")).to_have_text(["Seed 12", "Seed 11", "Seed 10"])
     expect(page.locator(".ranking .scores").last).to_have_text("Unscored")
-    expect(page.locator(".canvas .recipe")).to_contain_text("seed 12")
+    expect(page.locator(".result-panel .recipe")).to_contain_text("seed 12")
     page.locator(".ranking summary").nth(1).click()
     expect(page.locator(".critique:visible")).to_contain_text("<b>Stiff</b>")
 
     button(page, "Ask about this").click()
-    expect(page.locator("#ask-stage .name")).to_have_text("Generated, seed 12")
-    expect(page.locator("#ask-stage .player")).to_be_visible()
+    expect(page.locator("#ask-media .name")).to_have_text("Generated, seed 12")
+    expect(page.locator("#ask-media .player")).to_be_visible()
     button(page, "Imagine what happens next").click()
     expect(prompt).to_have_value("A ball falls.")
-    expect(page.locator("#generate-stage .player")).to_be_visible()
+    expect(page.locator("#generate-media .player")).to_be_visible()
     choose(page, "Takes", "One")
     button(page, "Generate").click()
-    expect(page.locator(".canvas .said")).to_have_text("A ball falls.")
+    expect(page.locator(".result-panel .said")).to_have_text("A ball falls.")
     expect(page.locator(".ranking")).to_be_hidden()
 
 
 def test_no_update_is_lost_when_several_reach_a_busy_browser_together(page, video):
     upload(page, video)
-    expect(page.locator("#ask-stage .player")).to_be_visible()
+    expect(page.locator("#ask-media .player")).to_be_visible()
     with page.expect_request("**/queue/data*"):
         button(page, "Imagine what happens next").click()
     page.evaluate("const end = Date.now() + 3000; while (Date.now() < end);")
     expect(page.locator("#prompt textarea")).to_have_value("Fine.")
-    expect(page.locator("#generate-stage .player")).to_be_visible(timeout=10_000)
+    expect(page.locator("#generate-media .player")).to_be_visible(timeout=10_000)
 
 
 def test_a_keyboard_keeps_its_place_as_ask_turns_into_stop_and_back(page, server, video):

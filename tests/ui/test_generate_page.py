@@ -40,19 +40,21 @@ def stored():
 
 def test_an_example_plays_and_after_a_restart_one_click_reproduces_it(open_tab, start):
     page = open_tab(start())
-    expect(page.locator(".studio .model-card")).to_contain_text(re.compile("miniature.*not Cosmos"))
+    expect(page.locator(".generate-tab .model-card")).to_contain_text(
+        re.compile("miniature.*not Cosmos")
+    )
     expect(page.locator(".words")).to_contain_text("red, green, blue")
     button(page, "Animate").click()
-    expect(page.locator("#generate-stage .picture")).to_be_visible()
+    expect(page.locator("#generate-media .picture")).to_be_visible()
     page.locator("#prompt textarea").fill("A <b>yellow</b> ball falls.")
     choose(page, "Length", "2.1 s")
     page.get_by_role("textbox", name="Seed").fill("12")
     page.get_by_text("Model and settings").filter(visible=True).click()
     page.get_by_role("textbox", name="Steps").fill("5")
-    expect(page.locator(".outline")).to_have_text("33 frames · 5 steps")
+    expect(page.locator(".settings-summary")).to_have_text("33 frames · 5 steps")
     generate(page)
-    page.wait_for_function("document.querySelector('.canvas .player').duration > 2")
-    expect(page.locator(".canvas .line")).to_contain_text("Pocket (miniature) · fake-quant")
+    page.wait_for_function("document.querySelector('.result-panel .player').duration > 2")
+    expect(page.locator(".result-panel .line")).to_contain_text("Pocket (miniature) · fake-quant")
 
     page = open_tab(start())
     page.locator("#gallery .tile").click()
@@ -60,7 +62,7 @@ def test_an_example_plays_and_after_a_restart_one_click_reproduces_it(open_tab, 
     button(page, "Reproduce").click()
     expect(page.locator("#gallery .tile")).to_have_count(2)
     expect(page.get_by_role("textbox", name="Seed")).to_have_value("12")
-    expect(page.locator("#generate-stage .picture")).to_be_visible()
+    expect(page.locator("#generate-media .picture")).to_be_visible()
     generate(page, count=3)  # From the restored form.
     assert len({entry.record.recipe for entry in stored()}) == 1
     assert len({entry.poster.read_bytes() for entry in stored()}) == 1
@@ -80,10 +82,12 @@ def test_progress_and_a_preview_show_and_stop_ends_the_computation(open_tab, sta
     page.get_by_text("Quality", exact=True).click()
     page.locator("#prompt textarea").fill("A red ball bounces.")
     button(page, "Generate").click(click_count=2, delay=80)
-    expect(page.locator(".canvas .status")).to_contain_text(re.compile(r"of 20, [\d.]+ s left"))
-    expect(page.locator(".canvas .preview")).to_be_in_viewport()
+    expect(page.locator(".result-panel .status")).to_contain_text(
+        re.compile(r"of 20, [\d.]+ s left")
+    )
+    expect(page.locator(".result-panel .preview")).to_be_in_viewport()
     button(page, "Stop").click()
-    expect(page.locator(".canvas .note")).to_contain_text("Stopped")
+    expect(page.locator(".result-panel .note")).to_contain_text("Stopped")
     at_stop = steps.count
     steps.wait_until_still()
     assert (steps.count, stored()) == (at_stop, [])
@@ -96,19 +100,19 @@ def test_the_form_follows_the_model_and_explains_the_impossible(
     page = open_tab(start(generator=str(generator(sound=True)), guardrail=False))
     expect(page.locator(".unguarded")).to_contain_text("The guardrail is off")
     choose(page, "Aspect ratio", "9:16")
-    expect(page.locator(".outline")).to_have_text("192×320 · 49 frames · 20 steps")
+    expect(page.locator(".settings-summary")).to_have_text("192×320 · 49 frames · 20 steps")
     choose(page, "Length", "1.0 s")
     page.get_by_text("Model and settings").filter(visible=True).click()
     size = page.get_by_role("combobox", name="Size")
     size.fill("40x32")
     size.press("Enter")
-    expect(page.locator(".outline")).to_contain_text("multiples of 16")
+    expect(page.locator(".settings-summary")).to_contain_text("multiples of 16")
     size.fill("32x32")
     size.press("Enter")
     page.get_by_role("textbox", name="Steps").fill("two")
     page.locator("#prompt textarea").fill("A kite.")
     button(page, "Generate").click()
-    expect(page.locator(".canvas .error")).to_contain_text("Steps cannot be 'two'")
+    expect(page.locator(".result-panel .error")).to_contain_text("Steps cannot be 'two'")
     page.get_by_role("textbox", name="Steps").fill("1")
     for menu in ("Model", "Aspect ratio"):  # Passing through a menu changes nothing.
         page.get_by_role("combobox", name=menu, exact=True).filter(visible=True).focus()
@@ -117,20 +121,24 @@ def test_the_form_follows_the_model_and_explains_the_impossible(
     page.get_by_label("With sound").check()
     generate(page)
     expect(page.get_by_role("option")).to_have_count(0)
-    expect(page.locator(".canvas .recipe")).to_contain_text(re.compile("32×32.*1 step.*sound.*off"))
-    page.locator(".canvas .player").evaluate("player => player.play()")
-    page.wait_for_function("document.querySelector('.canvas .player').webkitAudioDecodedByteCount")
+    expect(page.locator(".result-panel .recipe")).to_contain_text(
+        re.compile("32×32.*1 step.*sound.*off")
+    )
+    page.locator(".result-panel .player").evaluate("player => player.play()")
+    page.wait_for_function(
+        "document.querySelector('.result-panel .player').webkitAudioDecodedByteCount"
+    )
 
     choose(page, "Model", "Pocket (miniature)")
-    expect(page.locator(".outline")).to_have_text("128×128 · 17 frames · 8 steps")
+    expect(page.locator(".settings-summary")).to_have_text("128×128 · 17 frames · 8 steps")
     expect(page.get_by_label("With sound")).to_be_hidden()
     expect(page.locator(".unguarded")).to_have_count(0)
     page.get_by_text("From a picture or clip").click()
     button(page, "Generate").click()
-    expect(page.locator(".canvas .error")).to_contain_text("nothing to start from")
+    expect(page.locator(".result-panel .error")).to_contain_text("nothing to start from")
     (tmp_path / "empty.png").touch()
-    upload(page, tmp_path / "empty.png", "generate-stage")
-    expect(page.locator("#generate-stage .error")).to_contain_text("is empty")
+    upload(page, tmp_path / "empty.png", "generate-media")
+    expect(page.locator("#generate-media .error")).to_contain_text("is empty")
 
 
 def test_on_a_shared_app_a_visitor_sees_only_their_own_results(open_tab, start):

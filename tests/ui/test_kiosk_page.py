@@ -27,7 +27,7 @@ raise SystemExit(main())
 """
 
 
-def test_a_day_at_the_stand(open_page, reasoner, tmp_path, capsys):
+def test_a_day_at_the_kiosk(open_page, reasoner, tmp_path, capsys):
     model, log = str(reasoner("qwen3_vl", *THOUGHT)), tmp_path / "addresses"
     assert main(["prepare", "--model", model]) == 0
     assert "Recorded 4 answers and 4 results" in capsys.readouterr().out
@@ -67,10 +67,10 @@ def test_a_day_at_the_stand(open_page, reasoner, tmp_path, capsys):
         expect(page.locator(".reply .answer strong")).to_have_text("Yes")
         expect(page.locator(".reply .line")).to_contain_text("clip cached")
         button(page, "Imagine").tap()
-        expect(page.locator(".show .label")).to_contain_text("Replay")
+        expect(page.locator(".viewer .label")).to_contain_text("Replay")
         button(page, "Still").tap()
-        expect(page.locator(".show .picture")).to_have_attribute("src", re.compile("result.png"))
-        expect(page.locator(".show .label")).to_be_hidden()
+        expect(page.locator(".viewer .picture")).to_have_attribute("src", re.compile("result.png"))
+        expect(page.locator(".viewer .label")).to_be_hidden()
         assert list(home().glob("uploads/*/results/*/*/result.png"))
         page.evaluate("localStorage.note = 'mine'")
 
@@ -94,10 +94,10 @@ def test_a_day_at_the_stand(open_page, reasoner, tmp_path, capsys):
         expect(page.locator(".live .webcam")).to_be_visible()
 
         app.kill()
-        expect(page.locator(".curtain")).to_contain_text("Back in a moment")
-        expect(page.locator(".curtain")).to_be_visible()
+        expect(page.locator(".splash")).to_contain_text("Back in a moment")
+        expect(page.locator(".splash")).to_be_visible()
     with app_process(*command):
-        expect(page.locator(".curtain")).to_be_hidden(timeout=120_000)
+        expect(page.locator(".splash")).to_be_hidden(timeout=120_000)
         page.locator(".attract").tap()
         page.locator(".choice").first.tap()
         expect(page.locator(".reply .answer strong")).to_have_text("Yes")

@@ -31,7 +31,7 @@ def test_the_webcam_and_the_owners_source_are_watched(open_page, start_app, scri
     expect(page.locator(".live .screen:not(.yes) .latest .said")).to_have_text("No.")
     expect(page.locator(".entries li img")).to_have_count(8)
     assert question_in(server.sent()[-1]).startswith("Is it dark?")
-    assert page.locator(".relayed").evaluate("image => image.naturalWidth") == 48
+    assert page.locator(".server-picture").evaluate("image => image.naturalWidth") == 48
     assert page.locator(".webcam").evaluate("video => video.srcObject") is None
 
     clip.rename(tmp_path / "away")

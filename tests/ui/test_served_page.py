@@ -40,7 +40,7 @@ def test_every_tab_waits_for_its_server_and_then_runs_on_it(
     page.locator("#mode").get_by_text("Image").click()
     page.locator("#prompt textarea").fill("A kite.")
     button(page, "Generate").click()
-    expect(page.locator(".canvas .line")).to_contain_text("served by vLLM-Omni")
+    expect(page.locator(".result-panel .line")).to_contain_text("served by vLLM-Omni")
     expect(page.locator("#ideas .tile")).to_have_count(3)
     button(page, "Reproduce").click()
     expect(page.locator("#gallery .tile")).to_have_count(2)

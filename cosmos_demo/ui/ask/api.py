@@ -13,7 +13,7 @@ from cosmos_demo.events import Done, Progress, Sampled
 from cosmos_demo.models.reasoners.job import Exchange
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.failures import api_errors
-from cosmos_demo.ui.pacing import Pacer
+from cosmos_demo.ui.throttle import Throttle
 from cosmos_demo.workflows.ask import DEFAULT_FPS, AskOptions, AskRequest
 from cosmos_demo.workflows.outcome import Outcome
 from cosmos_demo.workflows.report import progress_text
@@ -56,13 +56,13 @@ def add_ask_endpoint(app: App) -> None:
                 end=end,
                 scan=bool(scan),
             )
-            outcome, pacer = Outcome(asked), Pacer()
+            outcome, throttle = Outcome(asked), Throttle()
             with closing(ask_workflow.ask(asked, stop)) as events:
                 for event in events:
                     outcome.apply(event)
                     if isinstance(event, Done):
                         yield outcome.record()
-                    elif not isinstance(event, Sampled) and pacer.is_due(event):
+                    elif not isinstance(event, Sampled) and throttle.is_due(event):
                         yield {
                             "status": progress_text(event) if isinstance(event, Progress) else "",
                             "reasoning": outcome.reasoning,

@@ -15,7 +15,7 @@ from cosmos_demo.ui.ask.controls import Controls
 from cosmos_demo.ui.ask.conversation import Conversation, strip_view
 from cosmos_demo.ui.ask.turn import Turn
 from cosmos_demo.ui.failures import describe_failure
-from cosmos_demo.ui.pacing import Pacer
+from cosmos_demo.ui.throttle import Throttle
 from cosmos_demo.ui.visits import Visit, Visits
 from cosmos_demo.workflows.ask import AskOptions, AskRequest, AskWorkflow
 
@@ -87,7 +87,7 @@ class ChatActions:
     def _stream(
         self, visit: Visit, conversation: Conversation, turn: Turn, first: Updates
     ) -> Iterator[Updates]:
-        controls, pacer = self.controls, Pacer()
+        controls, throttle = self.controls, Throttle()
         stop = visit.begin("answer")
         try:
             yield controls.redraw(conversation) | first
@@ -97,7 +97,7 @@ class ChatActions:
                     if isinstance(event, Sampled):
                         if not stop.is_set():
                             yield {controls.strip: strip_view(event.clip)}
-                    elif pacer.is_due(event):
+                    elif throttle.is_due(event):
                         if isinstance(event, Found):
                             yield {controls.timeline: conversation.timeline()}
                         else:

@@ -11,8 +11,8 @@ from cosmos_demo.ui.ask.conversation import Conversation
 from cosmos_demo.ui.ask.models import ReasonerMenu, reasoner_label
 from cosmos_demo.ui.calls import page_call
 from cosmos_demo.ui.markup import picture_uri
+from cosmos_demo.ui.media_panel import media_panel_widget
 from cosmos_demo.ui.models import empty_card
-from cosmos_demo.ui.stage import stage_widget
 from cosmos_demo.ui.theme import widget
 from cosmos_demo.workflows.ask import DEFAULT_FPS, AskOptions
 
@@ -30,8 +30,8 @@ class Controls:
         ]
         with gr.Row(elem_classes="workspace"):
             with gr.Column(scale=1, min_width=320):
-                self.stage = stage_widget(
-                    "ask-stage",
+                self.media_panel = media_panel_widget(
+                    "ask-media",
                     "Drop a video or picture here",
                     "From a phone, dashcam, robot or screen recorder",
                     "Imagine what happens next",
@@ -39,7 +39,7 @@ class Controls:
                 self.timeline = widget("timeline", {})
                 self.strip = widget("strip", {})
                 self.examples = widget(
-                    "tiles", {"heading": "Try an example", "tiles": tiles}, opens_on="ask-stage"
+                    "tiles", {"heading": "Try an example", "tiles": tiles}, opens_on="ask-media"
                 )
             with gr.Column(scale=1, min_width=320):
                 with gr.Column(elem_classes="card"):

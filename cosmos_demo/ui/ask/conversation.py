@@ -25,7 +25,7 @@ class Conversation:
     duration: float = 0.0
     start: float = 0.0
     end: float | None = None
-    # Said where thinning skips too much.
+    # A warning, if the sampled frames are so far apart that events may be missed.
     gaps: str = ""
     turns: list[Turn] = field(default_factory=list)
     lock: threading.Lock = field(default_factory=threading.Lock)

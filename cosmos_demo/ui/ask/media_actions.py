@@ -1,4 +1,4 @@
-"""Put a video or picture on the stage."""
+"""Put a video or picture in the media panel."""
 
 import threading
 from collections.abc import Generator, Iterator
@@ -17,8 +17,8 @@ from cosmos_demo.run import check
 from cosmos_demo.ui.ask.controls import Controls
 from cosmos_demo.ui.ask.conversation import Conversation, strip_view
 from cosmos_demo.ui.failures import describe_failure
-from cosmos_demo.ui.pacing import Pacer
-from cosmos_demo.ui.stage import Stage
+from cosmos_demo.ui.media_panel import MediaPanel
+from cosmos_demo.ui.throttle import Throttle
 from cosmos_demo.ui.visits import Visit, Visits
 from cosmos_demo.workflows.ask import AskOptions, AskWorkflow
 from cosmos_demo.workflows.outcome import thinning_note
@@ -47,7 +47,7 @@ class MediaActions:
         try:
             path = self.visits.take_upload(event._data.get("path"), visit, "asked about")
         except UserError as error:
-            yield self._stage().failed(describe_failure(error))
+            yield self._panel().failed(describe_failure(error))
         else:
             yield from self.open(values, visit, path, path.name)
 
@@ -92,33 +92,33 @@ class MediaActions:
     def open(
         self, values: Updates, visit: Visit, path: Path, name: str, questions: tuple[str, ...] = ()
     ) -> Iterator[Updates]:
-        stop, stage = visit.begin("open"), self._stage()
+        stop, panel = visit.begin("open"), self._panel()
         try:
             options = self.controls.options(values)
-            clip = yield from self._read(path, options, stage, stop)
+            clip = yield from self._read(path, options, panel, stop)
         except Stopped:
             return
         except Exception as error:
             # The clip and conversation from before stay as they were.
-            yield stage.failed(describe_failure(error))
+            yield panel.failed(describe_failure(error))
             return
         generic = _ABOUT_A_PICTURE if clip.is_picture else _ABOUT_A_VIDEO
         yield self._start_over(visit, path, name, questions or generic, clip)
         with suppress(UserError):
             self.ask_workflow.prefill(clip, options, visit.begin("prefill"))
-        yield from stage.show(path, name, visit, stop)
+        yield from panel.show(path, name, visit, stop)
 
-    def _stage(self) -> Stage:
-        return Stage(self.controls.stage, self.ask_workflow.profile.limits)
+    def _panel(self) -> MediaPanel:
+        return MediaPanel(self.controls.media_panel, self.ask_workflow.profile.limits)
 
     def _read(
-        self, path: Path, options: AskOptions, stage: Stage, stop: threading.Event
+        self, path: Path, options: AskOptions, panel: MediaPanel, stop: threading.Event
     ) -> Generator[Updates, None, Clip]:
-        yield stage.working(Progress("Opening"))
-        pacer = Pacer()
+        yield panel.working(Progress("Opening"))
+        throttle = Throttle()
         for event in self.ask_workflow.sample(path, options, stop):
-            if isinstance(event, Progress) and pacer.is_due(event):
-                yield stage.working(event)
+            if isinstance(event, Progress) and throttle.is_due(event):
+                yield panel.working(event)
         check(stop)
         assert isinstance(event, Sampled)
         return event.clip

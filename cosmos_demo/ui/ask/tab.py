@@ -14,9 +14,9 @@ from cosmos_demo.ui.ask.conversation import Conversation
 from cosmos_demo.ui.ask.media_actions import MediaActions
 from cosmos_demo.ui.ask.models import reasoner_card
 from cosmos_demo.ui.context import App
-from cosmos_demo.ui.models import card_or_trouble
-from cosmos_demo.ui.stage import after_opening
-from cosmos_demo.ui.theme import QUIET
+from cosmos_demo.ui.media_panel import after_opening
+from cosmos_demo.ui.models import card_or_error
+from cosmos_demo.ui.theme import PRIVATE_EVENT
 from cosmos_demo.workflows.checks import well_formed
 from cosmos_demo.workflows.export import EXPORTERS
 
@@ -29,8 +29,8 @@ def add_ask_tab(page: gr.Blocks, app: App) -> MediaActions:
         load_examples(),
     )
 
-    def export_conversation(said: dict[str, Any], request: gr.Request) -> dict[str, str]:
-        conversation, kind = visits.of(request).state(Conversation), str(said.get("kind"))
+    def export_conversation(message: dict[str, Any], request: gr.Request) -> dict[str, str]:
+        conversation, kind = visits.of(request).state(Conversation), str(message.get("kind"))
         with suppress(KeyError, UserError):
             text = EXPORTERS[kind](conversation.name, conversation.turns)
             return {"name": f"{Path(conversation.name).stem}.{kind}", "text": well_formed(text)}
@@ -43,7 +43,7 @@ def add_ask_tab(page: gr.Blocks, app: App) -> MediaActions:
 
     def describe_model(name: str | None) -> str:
         manager = ask_workflow.manager
-        return card_or_trouble(
+        return card_or_error(
             lambda: reasoner_card(manager, menu, manager.reasoner(menu.allowed(name)))
         )
 
@@ -52,16 +52,16 @@ def add_ask_tab(page: gr.Blocks, app: App) -> MediaActions:
 
     opening: dict[str, Any] = {
         "inputs": controls.settings,
-        "outputs": [controls.stage, controls.strip, *redrawn],
+        "outputs": [controls.media_panel, controls.strip, *redrawn],
         "trigger_mode": "multiple",
     }
-    controls.stage.upload(media.open_upload, **opening, **QUIET)
-    controls.examples.select(media.open_example, **opening, **QUIET)
+    controls.media_panel.upload(media.open_upload, **opening, **PRIVATE_EVENT)
+    controls.examples.select(media.open_example, **opening, **PRIVATE_EVENT)
     sampling = [controls.model.change, controls.fps.change, controls.max_frames.change]
     resampled: dict[str, Any] = {
         "inputs": controls.settings,
         "outputs": [controls.strip, controls.timeline],
-        **QUIET,
+        **PRIVATE_EVENT,
     }
     gr.on(sampling, media.resample, trigger_mode="always_last", **resampled)
     controls.timeline.select(media.pick_range, trigger_mode="multiple", **resampled)
@@ -70,17 +70,17 @@ def add_ask_tab(page: gr.Blocks, app: App) -> MediaActions:
         "inputs": controls.settings | {controls.question},
         "outputs": [controls.strip, controls.question, *redrawn],
         "trigger_mode": "multiple",
-        "js": after_opening("ask-stage"),
+        "js": after_opening("ask-media"),
     }
-    card: dict[str, Any] = {"inputs": controls.model, "outputs": controls.card, **QUIET}
+    card: dict[str, Any] = {"inputs": controls.model, "outputs": controls.card, **PRIVATE_EVENT}
     typed = [controls.ask.click, controls.question.submit]
-    gr.on(typed, chat.ask_typed, **answering, **QUIET).then(describe_model, **card)
+    gr.on(typed, chat.ask_typed, **answering, **PRIVATE_EVENT).then(describe_model, **card)
     clicked = [controls.transcript.submit, controls.tasks.submit, controls.timeline.submit]
-    gr.on(clicked, chat.follow_click, **answering, **QUIET).then(describe_model, **card)
+    gr.on(clicked, chat.follow_click, **answering, **PRIVATE_EVENT).then(describe_model, **card)
     # Not Gradio's `cancels`, which frees the queue and leaves the model running.
-    controls.stop.click(chat.stop, queue=False, **QUIET)
-    controls.clear.click(chat.clear, outputs=redrawn, **QUIET)
+    controls.stop.click(chat.stop, queue=False, **PRIVATE_EVENT)
+    controls.clear.click(chat.clear, outputs=redrawn, **PRIVATE_EVENT)
 
     controls.model.input(describe_model, trigger_mode="always_last", **card)
-    page.load(initial_model, outputs=controls.model, **QUIET).then(describe_model, **card)
+    page.load(initial_model, outputs=controls.model, **PRIVATE_EVENT).then(describe_model, **card)
     return media

@@ -100,7 +100,7 @@ class Turn(Outcome):
         lead = "A path of " if claims.is_path and not claims.boxes else ""
         return {
             "summary": f"{lead}{found}{where}{listed}.",
-            "places": {
+            "overlay": {
                 "at": at,
                 "isPath": claims.is_path,
                 "boxes": facts["boxes"],

@@ -9,7 +9,7 @@ import gradio as gr
 from cosmos_demo.events import Progress, Saved
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.failures import api_errors
-from cosmos_demo.ui.pacing import Pacer
+from cosmos_demo.ui.throttle import Throttle
 from cosmos_demo.workflows.generate import GenerateRequest
 from cosmos_demo.workflows.recipes import GenerateOptions, parse_size
 from cosmos_demo.workflows.report import progress_text
@@ -43,7 +43,7 @@ def add_generate_endpoint(app: App) -> None:
         approximate: bool = False,
     ) -> Iterator[tuple[str | None, dict[str, Any]]]:
         """Make an image or a video. The last result is its file and its record."""
-        visit, gallery, pacer = visits.of(request), galleries.of(request), Pacer()
+        visit, gallery, throttle = visits.of(request), galleries.of(request), Throttle()
         with api_errors(), visit.call() as stop, ExitStack() as files:
             options = GenerateOptions(
                 prompt=prompt or "",
@@ -70,7 +70,7 @@ def add_generate_endpoint(app: App) -> None:
                 for event in events:
                     if isinstance(event, Saved):
                         yield str(visit.servable(event.file)), event.record.as_dict()
-                    elif isinstance(event, Progress) and pacer.is_due(event):
+                    elif isinstance(event, Progress) and throttle.is_due(event):
                         yield None, {"status": progress_text(event)}
 
     with gr.Column(visible=False):

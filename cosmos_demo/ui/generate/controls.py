@@ -6,30 +6,30 @@ import gradio as gr
 
 from cosmos_demo.catalog.generators import PRESETS
 from cosmos_demo.ui.generate.models import GeneratorMenu, generator_label
+from cosmos_demo.ui.media_panel import media_panel_widget
 from cosmos_demo.ui.models import empty_card
-from cosmos_demo.ui.stage import stage_widget
 from cosmos_demo.ui.theme import widget
 
 AUTO, NO_NEGATIVE = "Auto", "none"
-# static/generate.css shows the stage for this choice, and hides the length for an image.
+# static/generate.css shows the media panel for this choice, and hides the length for an image.
 FROM_A_FILE = "file"
-STAGE_ID = "generate-stage"
+MEDIA_PANEL_ID = "generate-media"
 _MODES = [("Image", "image"), ("Video", "video"), ("From a picture or clip", FROM_A_FILE)]
 
 
 class Controls:
     def __init__(self, menu: GeneratorMenu, most_takes: int) -> None:
         self.has_a_menu, self._most_takes = bool(menu.models), most_takes
-        with gr.Row(elem_classes=["workspace", "studio"]):
+        with gr.Row(elem_classes=["workspace", "generate-tab"]):
             with gr.Column(scale=1, min_width=320):
                 with gr.Column(elem_classes="card"):
                     self.card = empty_card()
-                    with gr.Column(elem_classes="brief"):
-                        self._add_brief()
+                    with gr.Column(elem_classes="prompt-form"):
+                        self._add_prompt_form()
                 self.ideas = widget("tiles", {}, elem_id="ideas")
                 self._add_settings(menu)
             with gr.Column(scale=1, min_width=320):
-                self.canvas = widget("canvas", {})
+                self.result_panel = widget("result_panel", {})
                 self.ranking = widget("ranking", {})
                 self.gallery = widget("tiles", {}, elem_id="gallery")
         self.numbers = [self.steps, self.guidance, self.shift]
@@ -53,12 +53,14 @@ class Controls:
 
     @property
     def redrawn(self) -> list[Any]:
-        return [self.canvas, self.ranking, self.gallery, self.generate, self.stop, self.undo]
+        return [self.result_panel, self.ranking, self.gallery, self.generate, self.stop, self.undo]
 
-    def _add_brief(self) -> None:
+    def _add_prompt_form(self) -> None:
         self.mode = _segments("What to make", _MODES, "video", elem_id="mode")
-        self.stage = stage_widget(
-            STAGE_ID, "Drop a picture or a clip", "A picture is animated, and a clip continued"
+        self.media_panel = media_panel_widget(
+            MEDIA_PANEL_ID,
+            "Drop a picture or a clip",
+            "A picture is animated, and a clip continued",
         )
         self.prompt = gr.Textbox(
             label="Prompt",
@@ -82,7 +84,9 @@ class Controls:
         with gr.Row(elem_classes="launch"):
             presets = [(name.capitalize(), name) for name in PRESETS]
             self.preset = _segments("Preset", presets, PRESETS[0], scale=0, min_width=170)
-            self.outline = gr.HTML(apply_default_css=False, js_on_load=None, elem_id="outline")
+            self.summary = gr.HTML(
+                apply_default_css=False, js_on_load=None, elem_id="settings-summary"
+            )
             self.generate = gr.Button("Generate", variant="primary", scale=0, min_width=120)
             self.stop = gr.Button(
                 "Stop", scale=0, min_width=120, visible=False, elem_classes="stop"

@@ -1,4 +1,4 @@
-"""The Generate tab's settings: from its controls to wishes, and from a recipe back to them."""
+"""The Generate tab's settings: from its controls to options, and from a recipe back to them."""
 
 from typing import Any
 

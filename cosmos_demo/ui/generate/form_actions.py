@@ -23,9 +23,9 @@ from cosmos_demo.ui.failures import describe_failure
 from cosmos_demo.ui.generate.controls import AUTO, FROM_A_FILE, Controls
 from cosmos_demo.ui.generate.form import Updates, mode_choice, offer, read_wishes
 from cosmos_demo.ui.generate.models import GeneratorMenu, generator_card
-from cosmos_demo.ui.generate.studio import Studio
-from cosmos_demo.ui.models import card_or_trouble
-from cosmos_demo.ui.stage import Stage
+from cosmos_demo.ui.generate.state import GenerateState
+from cosmos_demo.ui.media_panel import MediaPanel
+from cosmos_demo.ui.models import card_or_error
 from cosmos_demo.ui.visits import Visit, Visits
 from cosmos_demo.units import count_of, format_clock
 from cosmos_demo.workflows.generate import GenerateWorkflow
@@ -41,14 +41,14 @@ class FormActions:
 
     def offer_model(self, name: str | None, request: gr.Request) -> Any:
         """A menu also reports being left unchanged, which must not reset the form."""
-        studio = self.visits.of(request).state(Studio)
+        state = self.visits.of(request).state(GenerateState)
         try:
             model = self._model(name)
         except UserError:
             return gr.skip()  # A server that is down. The card says so.
-        if studio.model == model.id:
+        if state.model == model.id:
             return gr.skip()
-        studio.model = model.id
+        state.model = model.id
         return offer(self.controls, model)
 
     def follow_aspect(self, name: str | None, aspect: str, size: str) -> Any:
@@ -57,19 +57,19 @@ class FormActions:
         return gr.skip() if aspect == AUTO or size in map(shown_size, filter(None, sizes)) else AUTO
 
     def describe_model(self, name: str | None) -> str:
-        return card_or_trouble(
+        return card_or_error(
             lambda: generator_card(self.generate_workflow, self.menu, self._model(name))
         )
 
-    def outline(self, values: Updates) -> str:
-        """What the settings come to, or why they cannot work."""
+    def summary(self, values: Updates) -> str:
+        """A summary of the settings, or why they cannot work."""
         controls = self.controls
         try:
             options = read_wishes(controls, values, prompt="anything")
             mode = "video" if options.video else "image"
             recipe = make_recipe(options, self._model(values[controls.model]), mode, None)
         except UserError as error:
-            return f'<p class="outline refused">{escape(str(error))}</p>'
+            return f'<p class="settings-summary refused">{escape(str(error))}</p>'
         shaped_by_file = values[controls.mode] == FROM_A_FILE and not (
             options.size or options.aspect
         )
@@ -80,7 +80,7 @@ class FormActions:
             quota = seconds_to_make(recipe) * QUOTA_FACTOR
             sign_in = ", so sign in" * (quota > ANONYMOUS_QUOTA_SECONDS)
             parts.append(f"needs {quota:.0f} s of quota{sign_in}")
-        return f'<p class="outline">{" · ".join(parts)}</p>'
+        return f'<p class="settings-summary">{" · ".join(parts)}</p>'
 
     def follow_preset(self) -> Updates:
         return {self.controls.size: AUTO, **dict.fromkeys(self.controls.numbers, "")}
@@ -100,18 +100,18 @@ class FormActions:
         try:
             path = self.visits.take_upload(event._data.get("path"), visit, "started from")
         except UserError as error:
-            yield Stage(self.controls.stage, self.generate_workflow.profile.limits).failed(
-                describe_failure(error)
-            )
+            yield MediaPanel(
+                self.controls.media_panel, self.generate_workflow.profile.limits
+            ).failed(describe_failure(error))
         else:
             yield from self.open(visit, path)
 
     def open(self, visit: Visit, path: Path, until: float | None = None) -> Iterator[Updates]:
-        stop, stage = (
+        stop, panel = (
             visit.begin("open start"),
-            Stage(self.controls.stage, self.generate_workflow.profile.limits),
+            MediaPanel(self.controls.media_panel, self.generate_workflow.profile.limits),
         )
-        yield stage.working(Progress("Opening"))
+        yield panel.working(Progress("Opening"))
         try:
             read_clip(
                 path,
@@ -124,12 +124,12 @@ class FormActions:
             return
         except Exception as error:
             # The file from before stays.
-            yield stage.failed(describe_failure(error))
+            yield panel.failed(describe_failure(error))
             return
         if not stop.is_set():
-            visit.state(Studio).start, visit.state(Studio).until = path, until
+            visit.state(GenerateState).start, visit.state(GenerateState).until = path, until
             name = f"{path.name}, going on from {format_clock(until)}" if until else path.name
-            yield from stage.show(path, name, visit, stop)
+            yield from panel.show(path, name, visit, stop)
 
     def _model(self, name: str | None) -> Generator:
         return self.generate_workflow.manager.generator(self.menu.allowed(name))

@@ -14,9 +14,9 @@ from cosmos_demo.ui.context import App
 from cosmos_demo.ui.failures import describe_failure
 from cosmos_demo.ui.generate.controls import FROM_A_FILE, Controls
 from cosmos_demo.ui.generate.form import Updates, offer, read_wishes
-from cosmos_demo.ui.generate.studio import PAGE_OF_RESULTS, Studio
+from cosmos_demo.ui.generate.state import PAGE_OF_RESULTS, GenerateState
 from cosmos_demo.ui.generate.work import show_entry, show_work
-from cosmos_demo.ui.stage import Stage
+from cosmos_demo.ui.media_panel import MediaPanel
 from cosmos_demo.ui.visits import Visit
 from cosmos_demo.workflows.best_of import best_of
 from cosmos_demo.workflows.generate import GenerateRequest
@@ -30,26 +30,26 @@ class ResultActions:
     controls: Controls
 
     def list_results(self, request: gr.Request) -> Updates:
-        studio = self.app.visits.of(request).state(Studio)
-        return {self.controls.gallery: studio.shelf(self.app.galleries.of(request))}
+        state = self.app.visits.of(request).state(GenerateState)
+        return {self.controls.gallery: state.gallery_view(self.app.galleries.of(request))}
 
     def generate(self, values: Updates, request: gr.Request) -> Iterator[Updates]:
         visit, controls = self.app.visits.of(request), self.controls
-        studio = visit.state(Studio)
+        state = visit.state(GenerateState)
         try:
             from_a_file = values[controls.mode] == FROM_A_FILE
-            if from_a_file and not studio.start:
+            if from_a_file and not state.start:
                 raise UserError("There is nothing to start from.", "Add a picture or a clip.")
-            model, start = self.app.generators.allowed(values[controls.model]), studio.start
+            model, start = self.app.generators.allowed(values[controls.model]), state.start
             asked = GenerateRequest(
                 read_wishes(controls, values),
                 model,
                 start if from_a_file else (),
                 previews=True,
-                until=studio.until,
+                until=state.until,
             )
         except UserError as error:
-            yield {controls.canvas: studio.canvas(error=describe_failure(error))}
+            yield {controls.result_panel: state.result_view(error=describe_failure(error))}
         else:
             yield from self._stream(
                 visit, self.app.galleries.of(request), asked, values[controls.takes]
@@ -62,8 +62,8 @@ class ResultActions:
             values[controls.mode],
             str(values[controls.prompt] or ""),
         )
-        studio = visit.state(Studio)
-        shown = studio.start if mode == FROM_A_FILE and isinstance(studio.start, Path) else None
+        state = visit.state(GenerateState)
+        shown = state.start if mode == FROM_A_FILE and isinstance(state.start, Path) else None
 
         def start(stop: threading.Event) -> Generator[Event, None, None]:
             model = app.reasoners.initial
@@ -71,14 +71,14 @@ class ResultActions:
                 app.ask_workflow, prompt, stop, video=mode != "image", model=model, start=shown
             ):
                 if isinstance(event, Written):
-                    studio.plain_prompt = prompt
+                    state.plain_prompt = prompt
                 yield event
 
         yield from show_work(controls, visit, app.galleries.of(request), start, writes=True)
 
     def undo(self, request: gr.Request) -> Updates:
-        studio = self.app.visits.of(request).state(Studio)
-        plain, studio.plain_prompt = studio.plain_prompt, ""
+        state = self.app.visits.of(request).state(GenerateState)
+        plain, state.plain_prompt = state.plain_prompt, ""
         return {self.controls.prompt: plain, self.controls.undo: gr.update(visible=False)}
 
     def stop(self, request: gr.Request) -> None:
@@ -86,16 +86,16 @@ class ResultActions:
 
     def follow_click(self, event: gr.EventData, request: gr.Request) -> Iterator[Updates]:
         visit, gallery = self.app.visits.of(request), self.app.galleries.of(request)
-        studio, action = visit.state(Studio), event._data.get("action")
+        state, action = visit.state(GenerateState), event._data.get("action")
         entry_id, error = event._data.get("name"), None
         try:
             if action == "more":
-                studio.listed += PAGE_OF_RESULTS
+                state.listed += PAGE_OF_RESULTS
             elif action == "delete":
                 gallery.delete(entry_id)
-                if studio.served:
-                    studio.served.unlink(missing_ok=True)
-                studio.entry = None
+                if state.served:
+                    state.served.unlink(missing_ok=True)
+                state.entry = None
             elif action in ("restore", "reproduce"):
                 entry = gallery.get(entry_id)
                 again = yield from self._restore(visit, entry)
@@ -107,9 +107,9 @@ class ResultActions:
         except UserError as refusal:
             error = describe_failure(refusal)
         yield {
-            self.controls.canvas: studio.canvas(error=error),
-            self.controls.ranking: studio.ranking(),
-            self.controls.gallery: studio.shelf(gallery),
+            self.controls.result_panel: state.result_view(error=error),
+            self.controls.ranking: state.ranking(),
+            self.controls.gallery: state.gallery_view(gallery),
         }
 
     def _restore(self, visit: Visit, entry: Entry) -> Generator[Updates, None, GenerateRequest]:
@@ -118,15 +118,15 @@ class ResultActions:
             GenerateOptions.repeating(recipe), name, entry.start(), previews=True
         )
         model = self.app.generate_workflow.manager.generator(name)
-        visit.state(Studio).model = model.id
+        visit.state(GenerateState).model = model.id
         yield offer(self.controls, model, recipe)
         if again.start:
-            visit.state(Studio).start = again.start
-            stage, stop = (
-                Stage(self.controls.stage, self.app.profile.limits),
+            visit.state(GenerateState).start = again.start
+            panel, stop = (
+                MediaPanel(self.controls.media_panel, self.app.profile.limits),
                 visit.begin("open start"),
             )
-            yield from stage.show(entry.start_files[-1], "Where it started from", visit, stop)
+            yield from panel.show(entry.start_files[-1], "Where it started from", visit, stop)
         return again
 
     def _stream(

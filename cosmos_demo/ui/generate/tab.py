@@ -5,11 +5,11 @@ from typing import Any
 import gradio as gr
 
 from cosmos_demo.ui.context import App
-from cosmos_demo.ui.generate.controls import STAGE_ID, Controls
+from cosmos_demo.ui.generate.controls import MEDIA_PANEL_ID, Controls
 from cosmos_demo.ui.generate.form_actions import FormActions
 from cosmos_demo.ui.generate.result_actions import ResultActions
-from cosmos_demo.ui.stage import after_opening
-from cosmos_demo.ui.theme import QUIET
+from cosmos_demo.ui.media_panel import after_opening
+from cosmos_demo.ui.theme import PRIVATE_EVENT
 
 
 def add_generate_tab(page: gr.Blocks, app: App) -> FormActions:
@@ -18,37 +18,43 @@ def add_generate_tab(page: gr.Blocks, app: App) -> FormActions:
     results = ResultActions(app, controls)
     offered = [*controls.settings, controls.words, controls.ideas]
     redrawn = controls.redrawn
-    often: dict[str, Any] = {"trigger_mode": "multiple", **QUIET}
-    latest: dict[str, Any] = {"trigger_mode": "always_last", **QUIET}
-    card: dict[str, Any] = {"inputs": controls.model, "outputs": controls.card, **QUIET}
+    often: dict[str, Any] = {"trigger_mode": "multiple", **PRIVATE_EVENT}
+    latest: dict[str, Any] = {"trigger_mode": "always_last", **PRIVATE_EVENT}
+    card: dict[str, Any] = {"inputs": controls.model, "outputs": controls.card, **PRIVATE_EVENT}
     # Gradio would refuse a menu's value that is sent while its choices are changing.
     settings: dict[str, Any] = {"inputs": controls.settings, "preprocess": False}
-    outline: dict[str, Any] = {"outputs": controls.outline, **settings}
+    summary: dict[str, Any] = {"outputs": controls.summary, **settings}
 
     choosing = gr.on(
         [page.load, controls.model.input], form.offer_model, controls.model, offered, **latest
     )
     choosing.then(form.describe_model, **card)
-    choosing.then(form.outline, **outline, **QUIET)
+    choosing.then(form.summary, **summary, **PRIVATE_EVENT)
     changes = [control.change for control in (*controls.sizing, controls.steps)]
-    gr.on(changes, form.outline, **outline, **latest)
-    controls.preset.input(form.follow_preset, outputs=[controls.size, *controls.numbers], **QUIET)
+    gr.on(changes, form.summary, **summary, **latest)
+    controls.preset.input(
+        form.follow_preset, outputs=[controls.size, *controls.numbers], **PRIVATE_EVENT
+    )
     shape = [controls.model, controls.aspect, controls.size]
-    controls.aspect.change(form.follow_aspect, shape, controls.size, preprocess=False, **QUIET)
-    controls.stage.upload(form.open_upload, outputs=controls.stage, **often)
-    filled = [controls.prompt, controls.mode, controls.stage]
+    controls.aspect.change(
+        form.follow_aspect, shape, controls.size, preprocess=False, **PRIVATE_EVENT
+    )
+    controls.media_panel.upload(form.open_upload, outputs=controls.media_panel, **often)
+    filled = [controls.prompt, controls.mode, controls.media_panel]
     controls.ideas.select(form.take_idea, controls.model, filled, **often)
 
     gr.on(
         [controls.generate.click, controls.prompt.submit],
         results.generate,
         outputs=redrawn,
-        js=after_opening(STAGE_ID),
+        js=after_opening(MEDIA_PANEL_ID),
         **settings,
         **often,
-    ).then(form.describe_model, **card).then(form.offer_model, controls.model, offered, **QUIET)
+    ).then(form.describe_model, **card).then(
+        form.offer_model, controls.model, offered, **PRIVATE_EVENT
+    )
     # Not Gradio's `cancels`, which frees the queue and leaves the model running.
-    controls.stop.click(results.stop, queue=False, **QUIET)
+    controls.stop.click(results.stop, queue=False, **PRIVATE_EVENT)
     gr.on(
         [controls.gallery.select, controls.ranking.select],
         results.follow_click,
@@ -56,10 +62,12 @@ def add_generate_tab(page: gr.Blocks, app: App) -> FormActions:
         redrawn,
         **often,
     )
-    controls.expand.click(results.expand, outputs=[*redrawn, controls.prompt], **settings, **QUIET)
-    controls.undo.click(results.undo, outputs=[controls.prompt, controls.undo], **QUIET)
-    controls.canvas.submit(
-        results.follow_click, outputs=[*offered, *redrawn, controls.stage], **often
+    controls.expand.click(
+        results.expand, outputs=[*redrawn, controls.prompt], **settings, **PRIVATE_EVENT
+    )
+    controls.undo.click(results.undo, outputs=[controls.prompt, controls.undo], **PRIVATE_EVENT)
+    controls.result_panel.submit(
+        results.follow_click, outputs=[*offered, *redrawn, controls.media_panel], **often
     ).then(form.describe_model, **card)
-    page.load(results.list_results, outputs=[controls.gallery], **QUIET)
+    page.load(results.list_results, outputs=[controls.gallery], **PRIVATE_EVENT)
     return form

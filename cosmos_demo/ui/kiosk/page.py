@@ -6,10 +6,10 @@ import gradio as gr
 
 from cosmos_demo.examples import load_examples
 from cosmos_demo.ui.calls import page_call
+from cosmos_demo.ui.cleanup import FileCleaner
 from cosmos_demo.ui.context import App
-from cosmos_demo.ui.janitor import Janitor
-from cosmos_demo.ui.kiosk.booth import Booth
-from cosmos_demo.ui.kiosk.keeper import Keeper
+from cosmos_demo.ui.kiosk.state import KioskState
+from cosmos_demo.ui.kiosk.supervisor import Supervisor
 from cosmos_demo.ui.live import add_live
 from cosmos_demo.ui.theme import STATIC, widget
 from cosmos_demo.workflows.ask import AskOptions, AskRequest
@@ -18,35 +18,37 @@ from cosmos_demo.workflows.prepare import request_for
 
 def add_kiosk(app: App, run: str) -> None:
     """`run` tells this start of the app from the next."""
-    keeper, examples, settings = Keeper(app), load_examples(), app.settings
+    supervisor, examples, settings = Supervisor(app), load_examples(), app.settings
 
-    def exchange_kiosk(said: dict[str, Any], request: gr.Request) -> dict[str, Any]:
-        action, name, exhibits = said.get("action"), str(said.get("name")), keeper.exhibits
-        if exhibits is None:
-            return {"warming": keeper.status}
+    def poll_kiosk(message: dict[str, Any], request: gr.Request) -> dict[str, Any]:
+        action, name, content = message.get("action"), str(message.get("name")), supervisor.content
+        if content is None:
+            return {"warming": supervisor.status}
         if action == "open":
-            return exhibits.view
+            return content.view
         if action == "forget":
             app.visits.forget(request)
-            Janitor(app.profile, app.visits.scratch).forget_everybody()
+            FileCleaner(app.profile, app.visits.scratch).delete_all()
             return {}
         visit = app.visits.of(request)
-        booth = visit.state(Booth)
+        state = visit.state(KioskState)
         if (
             action == "ask"
             and name in examples
-            and said.get("question") in examples[name].questions
+            and message.get("question") in examples[name].questions
         ):
-            asked = AskRequest(examples[name].video, said["question"], AskOptions(settings.model))
-            booth.ask(app, keeper, visit, asked)
-        elif action == "make" and name in exhibits.quick:
-            wanted = request_for(*exhibits.quick[name], settings.generator)
-            booth.make(app, keeper, visit, app.galleries.of(request), wanted)
+            asked = AskRequest(
+                examples[name].video, message["question"], AskOptions(settings.model)
+            )
+            state.ask(app, supervisor, visit, asked)
+        elif action == "make" and name in content.quick:
+            wanted = request_for(*content.quick[name], settings.generator)
+            state.make(app, supervisor, visit, app.galleries.of(request), wanted)
         elif action == "clear":
-            booth.clear(visit)
-        return booth.view()
+            state.clear(visit)
+        return state.view()
 
     facts = {"run": run, "idle": settings.idle_seconds, "icon": (STATIC / "icon.svg").read_text()}
-    widget("kiosk", facts, also=("attract",), server_functions=[page_call(exchange_kiosk)])
-    add_live(app, keeper.note_fault)
-    keeper.start_warming()
+    widget("kiosk", facts, also=("attract",), server_functions=[page_call(poll_kiosk)])
+    add_live(app, supervisor.record_failure)
+    supervisor.start_warming()

@@ -7,7 +7,7 @@ let played = 0;
 let playedAt = 0;
 
 function playNext() {
-  const { replays } = exhibits;
+  const { replays } = content;
   const replay = replays[played++ % replays.length];
   playedAt = Date.now();
   attract.classList.toggle("bare", !replay);
@@ -20,23 +20,23 @@ function playNext() {
 function showAttract(shown) {
   attract.hidden = !shown;
   // Or a keyboard could start the camera underneath, where nothing would ever stop it.
-  for (const covered of kiosk.querySelectorAll("header, .panel, .shelf")) covered.inert = shown;
+  for (const covered of kiosk.querySelectorAll("header, .panel, .tile-row")) covered.inert = shown;
 }
 
 function forgetVisitor() {
   document.querySelector(".live")?.forget?.();
   kiosk.dataset.mode = "ask";
-  display(show);
-  for (const media of show.querySelectorAll("video, img")) {
+  display(viewer);
+  for (const media of viewer.querySelectorAll("video, img")) {
     media.removeAttribute("src");
     delete media.dataset.source;
   }
-  present("", "", []);
+  showChoices("", "", []);
   localStorage.clear();
   sessionStorage.clear();
   showAttract(true);
   playNext();
-  tell({ action: "forget" });
+  send({ action: "forget" });
 }
 
 attract.onclick = () => {
@@ -46,7 +46,7 @@ attract.onclick = () => {
 };
 for (const type of ["pointerdown", "keydown"]) document.addEventListener(type, () => (lastTouch = Date.now()), true);
 setInterval(() => {
-  if (!exhibits) return;
+  if (!content) return;
   if (busy) lastTouch = Date.now();
   if (attract.hidden && Date.now() - lastTouch > 1000 * props.value.idle) forgetVisitor();
   else if (!attract.hidden && Date.now() - playedAt > 1000 * SECONDS_A_REPLAY) playNext();

@@ -1,13 +1,13 @@
-// The kiosk's screen. It asks the server for news, so a server that went away is simply asked again.
+// The kiosk's screen. It polls the server, so it carries on by itself after the app restarts.
 
 const kiosk = part("kiosk");
-const [show, reply] = [part("show"), part("reply")];
+const [viewer, reply] = [part("viewer"), part("reply")];
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
-let exhibits = null;
+let content = null;
 let chosen = null;
 let busy = false;
 let touches = 0;
-let sent = Promise.resolve();
+let queue = Promise.resolve();
 
 function display(screen, { url, picture, label } = {}) {
   const [video, image] = [screen.querySelector("video"), screen.querySelector("img")];
@@ -35,54 +35,54 @@ function drawReply({ turn, made, error, busy: working }) {
   // The server rendered this from Markdown, with HTML, images and links turned off.
   part("answer").innerHTML = turn?.answer || "";
   setText(part("line", reply), turn?.line || made?.result?.line);
-  if (made?.result) display(show, made.result);
-  else if (made?.preview) display(show, { url: made.preview, picture: true });
+  if (made?.result) display(viewer, made.result);
+  else if (made?.preview) display(viewer, { url: made.preview, picture: true });
   if (busy) reply.scrollTop = reply.scrollHeight;
 }
 
 // One at a time and in order. A reply that a later touch has outdated is not drawn.
-function tell(said) {
-  const mine = said.action ? ++touches : touches;
-  sent = sent.then(async () => {
-    const news = await server.exchange_kiosk(said).catch(() => null);
-    if (news && mine === touches) drawReply(news);
+function send(message) {
+  const mine = message.action ? ++touches : touches;
+  queue = queue.then(async () => {
+    const update = await server.poll_kiosk(message).catch(() => null);
+    if (update && mine === touches) drawReply(update);
   });
-  return sent;
+  return queue;
 }
 
-function present(asked, lead, choices) {
+function showChoices(asked, lead, choices) {
   drawReply({});
   setText(part("asked", reply), asked);
   setText(part("lead"), lead);
   part("choices").replaceChildren(
     ...choices.map(([textContent, onclick]) => Object.assign(copyOf("choice"), { textContent, onclick })),
   );
-  for (const tile of part("shelf").children) tile.setAttribute("aria-current", tile.name === chosen?.name);
+  for (const tile of part("tile-row").children) tile.setAttribute("aria-current", tile.name === chosen?.name);
 }
 
 function questionsAbout(example, asked) {
   const ask = (question) => () => {
-    present(question, "", questionsAbout(example, question));
-    tell({ action: "ask", name: example.name, question });
+    showChoices(question, "", questionsAbout(example, question));
+    send({ action: "ask", name: example.name, question });
   };
   return example.questions.filter((each) => each !== asked).map((each) => [each, ask(each)]);
 }
 
 function chooseExample(example) {
   chosen = example;
-  display(show, example);
-  present("What would you like to know?", "Touch a question, and watch the model reason.", questionsAbout(example));
-  tell({ action: "clear" });
+  display(viewer, example);
+  showChoices("What would you like to know?", "Touch a question, and watch the model reason.", questionsAbout(example));
+  send({ action: "clear" });
 }
 
 function chooseIdea(idea, makeNow = true) {
   chosen = idea;
   const again = [makeNow ? "Make another" : "Make it now", () => chooseIdea(idea)];
   const lead = idea.quick ? "" : "This one takes minutes here, so it was made earlier.";
-  present(idea.prompt, lead, idea.quick ? [again] : []);
+  showChoices(idea.prompt, lead, idea.quick ? [again] : []);
   const making = idea.quick && makeNow;
-  display(show, making ? {} : idea.replay || { url: idea.src, picture: true });
-  tell(making ? { action: "make", name: idea.name } : { action: "clear" }).then(() => {
+  display(viewer, making ? {} : idea.replay || { url: idea.src, picture: true });
+  send(making ? { action: "make", name: idea.name } : { action: "clear" }).then(() => {
     if (!making && chosen === idea) setText(part("line", reply), idea.replay?.line);
   });
 }
@@ -97,31 +97,31 @@ function drawTile(item, choose) {
 function setMode(mode) {
   kiosk.dataset.mode = mode;
   for (const tab of kiosk.querySelectorAll("nav button")) tab.setAttribute("aria-current", tab.name === mode);
-  const [items, choose] = mode === "make" ? [exhibits.ideas, chooseIdea] : [exhibits.examples, chooseExample];
-  part("shelf").replaceChildren(...items.map((item) => drawTile(item, choose)));
+  const [items, choose] = mode === "make" ? [content.ideas, chooseIdea] : [content.examples, chooseExample];
+  part("tile-row").replaceChildren(...items.map((item) => drawTile(item, choose)));
   if (mode !== "live") return choose(items[0], false);
-  display(show);
-  tell({ action: "clear" });
+  display(viewer);
+  send({ action: "clear" });
 }
 
-function drawCurtain(headline, why) {
-  part("curtain").hidden = !headline;
+function drawSplash(headline, why) {
+  part("splash").hidden = !headline;
   setText(part("headline"), headline);
   setText(part("why"), why);
 }
 
-async function checkOnServer() {
+async function checkHealth() {
   const health = await fetch(appUrl("healthz"), { signal: AbortSignal.timeout(10_000) })
     .then((response) => response.json())
     .catch(() => null);
-  if (!health) return drawCurtain("Back in a moment", "The app is starting again.");
+  if (!health) return drawSplash("Back in a moment", "The app is starting again.");
   if (health.run !== props.value.run) return location.reload();
-  if (exhibits) return drawCurtain();
-  const news = await server.exchange_kiosk({ action: "open" }).catch(() => null);
-  if (!news?.examples) return drawCurtain("Warming up", news?.warming);
-  exhibits = news;
-  kiosk.querySelector("[name=make]").hidden = !exhibits.ideas.length;
-  drawCurtain();
+  if (content) return drawSplash();
+  const update = await server.poll_kiosk({ action: "open" }).catch(() => null);
+  if (!update?.examples) return drawSplash("Warming up", update?.warming);
+  content = update;
+  kiosk.querySelector("[name=make]").hidden = !content.ideas.length;
+  drawSplash();
   forgetVisitor();
 }
 
@@ -135,7 +135,7 @@ async function repeat(work, milliseconds) {
 document.body.classList.add("dark");
 document.addEventListener("contextmenu", (event) => event.preventDefault());
 part("icon").innerHTML = props.value.icon;
-setText(part("promise"), `This screen forgets you ${props.value.idle} seconds after your last touch.`);
+setText(part("privacy"), `This screen forgets you ${props.value.idle} seconds after your last touch.`);
 for (const tab of kiosk.querySelectorAll("nav button")) tab.onclick = () => setMode(tab.name);
-repeat(checkOnServer, 1500);
-repeat(() => busy && tell({}), 250);
+repeat(checkHealth, 1500);
+repeat(() => busy && send({}), 250);

@@ -1,13 +1,13 @@
-// Watch a camera. Each exchange with the server ends before the next begins, so a slow network or
-// model drops frames and never queues them. Each says all that is wanted, so a restart mends itself.
+// Watch a camera. Each poll with the server ends before the next begins, so a slow network or
+// model drops frames and never queues them. Each carries the whole request, so it survives a restart of the app.
 
-const [live, webcam, relayed] = [part("live"), part("webcam"), part("relayed")];
+const [live, webcam, serverPicture] = [part("live"), part("webcam"), part("server-picture")];
 const camera = cameraIn(webcam);
-const MILLISECONDS_BETWEEN = 200;
+const POLL_MILLISECONDS = 200;
 const LONGEST_SIDE = 640;
-let wish = null;
-let known = null;
-let told = false;
+let request = null;
+let newestId = null;
+let serverIsWatching = false;
 
 const ago = (seconds) => (seconds < 1 ? "just now" : `${Math.round(seconds)} s ago`);
 
@@ -20,7 +20,7 @@ async function openWebcam(hadOne) {
       showLatest(false);
       setText(part("state"), "Reconnecting to the camera");
     } else {
-      setWish(null);
+      setRequest(null);
       showError(part("error"), cameraProblem(error));
     }
     return false;
@@ -46,7 +46,7 @@ function drawEntry({ answer, yes, src }) {
 
 function drawTimeline(timeline) {
   const [latest] = timeline;
-  known = latest?.id;
+  newestId = latest?.id;
   part("history").hidden = !latest;
   setText(part("said", part("latest")), latest?.answer);
   setText(part("line"), latest?.line);
@@ -55,76 +55,76 @@ function drawTimeline(timeline) {
   part("entries").replaceChildren(...timeline.map(drawEntry));
 }
 
-function showLatest(holds) {
-  const latest = holds ? part("entries").firstElementChild : null;
+function showLatest(isCurrent) {
+  const latest = isCurrent ? part("entries").firstElementChild : null;
   part("latest").hidden = !latest;
   part("screen").classList.toggle("yes", Boolean(latest?.classList.contains("yes")));
 }
 
-function drawNews({ status, error, blind, ages = [], timeline, picture }) {
+function drawReply({ status, error, stale, ages = [], timeline, picture }) {
   if (error) {
-    setWish(null);
+    setRequest(null);
     return showError(part("error"), error);
   }
   setText(part("state"), status);
-  relayed.hidden = !picture;
-  if (picture) relayed.src = picture;
+  serverPicture.hidden = !picture;
+  if (picture) serverPicture.src = picture;
   if (timeline) drawTimeline(timeline);
-  showLatest(!blind);
+  showLatest(!stale);
   setText(part("age", part("latest")), ago(ages[0]));
   for (const [at, row] of [...part("entries").children].entries()) setText(part("age", row), ago(ages[at]));
 }
 
-function setWish(wanted) {
-  wish = wanted;
-  live.dataset.view = wish ? "on" : "off";
-  part("go").textContent = wish ? "Stop" : "Start watching";
-  webcam.hidden = !wish || wish.owners;
+function setRequest(wanted) {
+  request = wanted;
+  live.dataset.view = request ? "on" : "off";
+  part("go").textContent = request ? "Stop" : "Start watching";
+  webcam.hidden = !request || request.serverCamera;
   if (webcam.hidden) camera.close();
-  relayed.hidden = true;
+  serverPicture.hidden = true;
   showLatest(false);
-  setText(part("state"), wish && "Starting");
-  for (const pill of part("pills").children) pill.setAttribute("aria-current", pill.textContent === wish?.question);
-  if (!wish) return;
+  setText(part("state"), request && "Starting");
+  for (const pill of part("pills").children) pill.setAttribute("aria-current", pill.textContent === request?.question);
+  if (!request) return;
   showError(part("error"), null);
   drawTimeline([]);
 }
 
 function start() {
-  const owners = !part("source").hidden && part("source").value === "owner";
-  setWish({ watching: true, question: part("question").value, think: part("think").checked, owners });
+  const serverCamera = !part("source").hidden && part("source").value === "owner";
+  setRequest({ watching: true, question: part("question").value, think: part("think").checked, serverCamera });
 }
 
-async function exchange() {
-  const asked = wish;
-  // Out of sight, the camera is let go and the model left to others.
+async function poll() {
+  const asked = request;
+  // Out of sight, the camera is released and the model left to others.
   if (!asked || !live.offsetParent) {
     camera.close();
-    if (told) await server.exchange_live({ watching: false });
-    told = false;
-  } else if (asked.owners || (await openWebcam(told))) {
-    told = true;
-    const news = await server.exchange_live({ ...asked, known, frame: asked.owners ? null : grabFrame() });
-    if (asked !== wish) return;
-    if (!news) throw new Error("no reply");
-    drawNews(news);
+    if (serverIsWatching) await server.poll_live({ watching: false });
+    serverIsWatching = false;
+  } else if (asked.serverCamera || (await openWebcam(serverIsWatching))) {
+    serverIsWatching = true;
+    const reply = await server.poll_live({ ...asked, known: newestId, frame: asked.serverCamera ? null : grabFrame() });
+    if (asked !== request) return;
+    if (!reply) throw new Error("no reply");
+    drawReply(reply);
   }
 }
 
-async function keepExchanging() {
+async function keepPolling() {
   while (element.isConnected) {
-    await exchange().catch(() => {
+    await poll().catch(() => {
       showLatest(false);
-      setText(part("state"), wish && "Reconnecting to the app");
+      setText(part("state"), request && "Reconnecting to the app");
     });
-    await new Promise((resolve) => setTimeout(resolve, MILLISECONDS_BETWEEN));
+    await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
   }
 }
 
 live.forget = () => {
-  setWish(null);
+  setRequest(null);
   drawTimeline([]);
-  relayed.removeAttribute("src");
+  serverPicture.removeAttribute("src");
   showError(part("error"), null);
 };
 part("source").hidden = !props.value.camera;
@@ -138,11 +138,11 @@ for (const question of props.value.questions) {
     start();
   };
 }
-part("standing").onsubmit = (event) => {
+part("controls").onsubmit = (event) => {
   event.preventDefault();
   // Enter in the box asks the new question. The button stops.
-  if (wish && document.activeElement !== part("question")) setWish(null);
+  if (request && document.activeElement !== part("question")) setRequest(null);
   else start();
 };
-part("source").onchange = part("think").onchange = () => wish && start();
-keepExchanging();
+part("source").onchange = part("think").onchange = () => request && start();
+keepPolling();

@@ -34,10 +34,10 @@ function drawOnChange(draw) {
 }
 
 const openTab = (id) => document.querySelector(`button[role=tab][data-tab-id=${id}]`).click();
-const askStage = () => document.querySelector("#ask-stage .stage");
+const askMediaPanel = () => document.querySelector("#ask-media .media-panel");
 
 function seekTo(seconds) {
-  const player = part("player", askStage());
+  const player = part("player", askMediaPanel());
   player.pause();
   // Just inside the frame: at its very start, rounding can show the one before.
   player.currentTime = seconds + 0.001;
@@ -56,44 +56,4 @@ function drawList(node, items, draw) {
   if (node.drawn === key) return;
   node.drawn = key;
   node.replaceChildren(...items.map(draw));
-}
-
-// The browser's camera, shown in a <video>. However often it is opened, it holds one stream at most.
-function cameraIn(video) {
-  let latestRequest = 0;
-  const release = (stream) => {
-    for (const track of stream?.getTracks() ?? []) track.stop();
-  };
-
-  function close() {
-    latestRequest++;
-    release(video.srcObject);
-    video.srcObject = null;
-  }
-
-  // Gives false if it was closed or opened again while the browser was still asking for permission.
-  async function open() {
-    if (video.srcObject?.active) return true;
-    const request = ++latestRequest;
-    const stream = await navigator.mediaDevices
-      .getUserMedia({ video: { width: { ideal: 1280 }, facingMode: "environment" } })
-      .catch((error) => {
-        if (request === latestRequest) throw error;
-      });
-    if (request === latestRequest) video.srcObject = stream;
-    else release(stream);
-    return request === latestRequest;
-  }
-
-  return { open, close };
-}
-
-function cameraProblem(error) {
-  if (!navigator.mediaDevices) {
-    return { problem: "Browsers allow the camera only on localhost or HTTPS.", remedy: "Open the app there." };
-  }
-  if (error.name === "NotAllowedError") {
-    return { problem: "The camera is blocked.", remedy: "Allow it in the address bar." };
-  }
-  return { problem: "No camera could be opened.", remedy: "Connect one, or close the program that is using it." };
 }

@@ -6,7 +6,7 @@ for (const { name, title, onOneFrame } of props.value) {
   button.title = "Anything typed in the box says what to focus on";
   button.onclick = ({ detail: clicks }) => {
     if (clicks > 1) return;
-    const player = part("player", askStage());
+    const player = part("player", askMediaPanel());
     if (onOneFrame) player.pause();
     trigger("submit", { action: "task", task: name, at: player.hidden ? 0 : player.currentTime });
   };

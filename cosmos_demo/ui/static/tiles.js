@@ -16,7 +16,7 @@ drawOnChange(({ heading, tiles = [], current, more, note }) => {
     button.name = name;
     button.setAttribute("aria-current", name === current);
     button.onclick = () => {
-      if (props.opens_on) document.querySelector(`#${props.opens_on} .stage`).beginOpening();
+      if (props.opens_on) document.querySelector(`#${props.opens_on} .media-panel`).beginOpening();
       trigger("select", { name });
     };
     part(src ? "tiles" : "pills").append(button);

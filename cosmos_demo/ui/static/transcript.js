@@ -28,18 +28,18 @@ function drawTurn(turn, isLast) {
   node.querySelector("[data-action=continue]").hidden = !turn.canContinue;
 }
 
-function drawEvidence(node, { verdict, summary, places }, last) {
+function drawEvidence(node, { verdict, summary, overlay }, last) {
   setText(part("verdict", node), verdict?.text);
   part("verdict", node).classList.toggle("against", Boolean(verdict?.against));
   part("summary", node).hidden = !summary;
   setText(part("found", node), summary);
-  part("show", node).hidden = !places;
-  part("show", node).onclick = () => askStage().showPlaces(places);
+  part("show", node).hidden = !overlay;
+  part("show", node).onclick = () => askMediaPanel().showOverlay(overlay);
   if (summary === last.summary) return;
   // Once it is drawn, the JSON behind it folds away.
   part("raw", node).classList.toggle("folds", Boolean(summary));
   part("raw", node).open = !summary;
-  if (places) askStage().showPlaces(places);
+  if (overlay) askMediaPanel().showOverlay(overlay);
 }
 
 function drawSuggestion(question) {
@@ -55,10 +55,10 @@ drawOnChange(({ hasMedia, busy, turns = [], suggestions = [], hint }) => {
   for (const [id, { node }] of drawn) {
     if (turns.some((turn) => turn.id === id)) continue;
     node.remove();
-    askStage().showPlaces(null);
+    askMediaPanel().showOverlay(null);
     drawn.delete(id);
   }
-  if (isNewTurn) askStage().showPlaces(null);
+  if (isNewTurn) askMediaPanel().showOverlay(null);
   for (const turn of turns) drawTurn(turn, turn === turns.at(-1));
   scroller.classList.toggle("empty", !turns.length);
   setText(part("headline"), hasMedia ? "What would you like to know?" : "Ask a video anything");

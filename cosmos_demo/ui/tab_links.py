@@ -16,10 +16,10 @@ from cosmos_demo.ui.failures import describe_failure
 from cosmos_demo.ui.generate.controls import FROM_A_FILE
 from cosmos_demo.ui.generate.form import Updates
 from cosmos_demo.ui.generate.form_actions import FormActions
-from cosmos_demo.ui.generate.studio import Studio
+from cosmos_demo.ui.generate.state import GenerateState
 from cosmos_demo.ui.generate.work import show_work
-from cosmos_demo.ui.stage import Stage
-from cosmos_demo.ui.theme import QUIET
+from cosmos_demo.ui.media_panel import MediaPanel
+from cosmos_demo.ui.theme import PRIVATE_EVENT
 from cosmos_demo.workflows.prompt_writing import guess_what_follows
 
 _ABOUT_A_RESULT = (
@@ -28,7 +28,7 @@ _ABOUT_A_RESULT = (
     "What looks wrong or unnatural here?",
 )
 _MINIATURE = "The miniature can continue only its own clips: real footage needs a Cosmos generator."
-# Stands until the reasoner has written a better one, and if it cannot.
+# Shown until the reasoner has written a better prompt, and kept if it cannot.
 _GOES_ON = "The scene goes on naturally from here."
 
 
@@ -42,7 +42,7 @@ def connect_tabs(app: App, asking: MediaActions, generating: FormActions) -> Non
             # A copy of its own, which outlasts the result.
             file = visit.servable(entry.file, "asked about")
         except UserError as error:
-            yield Stage(ask.stage, app.profile.limits).failed(describe_failure(error))
+            yield MediaPanel(ask.media_panel, app.profile.limits).failed(describe_failure(error))
         else:
             name = f"Generated, seed {entry.record.recipe.seed}"
             yield from asking.open(values, visit, file, name, _ABOUT_A_RESULT)
@@ -52,7 +52,10 @@ def connect_tabs(app: App, asking: MediaActions, generating: FormActions) -> Non
         conversation = visit.state(Conversation)
         if (media := conversation.media) is None:
             return
-        part, visit.state(Studio).plain_prompt = (conversation.start, conversation.end), typed
+        part, visit.state(GenerateState).plain_prompt = (
+            (conversation.start, conversation.end),
+            typed,
+        )
         yield {
             make.mode: FROM_A_FILE,
             make.prompt: _GOES_ON,
@@ -65,11 +68,13 @@ def connect_tabs(app: App, asking: MediaActions, generating: FormActions) -> Non
                 app.ask_workflow, media, part, app.reasoners.allowed(reasoner), stop
             )
 
-        caution = _MINIATURE if visit.state(Studio).model == POCKET.id else ""
+        caution = _MINIATURE if visit.state(GenerateState).model == POCKET.id else ""
         gallery = app.galleries.of(request)
         yield from show_work(make, visit, gallery, start, writes=True, caution=caution)
 
-    often: dict[str, Any] = {"trigger_mode": "multiple", **QUIET}
-    make.canvas.select(ask_about, ask.settings, [ask.stage, ask.strip, *ask.redrawn], **often)
-    filled = [make.mode, make.prompt, make.stage, *make.redrawn]
-    ask.stage.submit(imagine, [ask.model, make.prompt], filled, **often)
+    often: dict[str, Any] = {"trigger_mode": "multiple", **PRIVATE_EVENT}
+    make.result_panel.select(
+        ask_about, ask.settings, [ask.media_panel, ask.strip, *ask.redrawn], **often
+    )
+    filled = [make.mode, make.prompt, make.media_panel, *make.redrawn]
+    ask.media_panel.submit(imagine, [ask.model, make.prompt], filled, **often)

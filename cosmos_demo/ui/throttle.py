@@ -1,4 +1,4 @@
-"""Decide which events are worth a redraw."""
+"""Limit how often streamed events redraw the page."""
 
 import time
 
@@ -8,7 +8,7 @@ from cosmos_demo.events import Answer, Event, Progress, Thought
 _SECONDS_BETWEEN_REDRAWS = 0.33
 
 
-class Pacer:
+class Throttle:
     def __init__(self) -> None:
         self._last_kind: object = None
         self._last_time = 0.0

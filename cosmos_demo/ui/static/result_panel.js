@@ -1,6 +1,6 @@
-// A result, or the making of one.
+// The Generate tab's result, or its progress and preview.
 
-const [canvas, player, picture] = [part("canvas"), part("player"), part("picture")];
+const [panel, player, picture] = [part("result-panel"), part("player"), part("picture")];
 let shown = null;
 
 function showResult(result) {
@@ -21,11 +21,11 @@ function showResult(result) {
 drawOnChange(({ status, fraction, preview, result, error, note }) => {
   const view = status ? "working" : result ? "result" : "empty";
   if (!status) showResult(result);
-  // On a phone the canvas is below the form.
-  if (error || (view === "working" && canvas.dataset.view !== view)) {
-    requestAnimationFrame(() => canvas.scrollIntoView({ block: "nearest" }));
+  // On a phone the result panel is below the form.
+  if (error || (view === "working" && panel.dataset.view !== view)) {
+    requestAnimationFrame(() => panel.scrollIntoView({ block: "nearest" }));
   }
-  canvas.dataset.view = view;
+  panel.dataset.view = view;
   player.hidden = view !== "result" || result.picture;
   if (player.hidden) player.pause();
   picture.hidden = view !== "result" || !result.picture;
@@ -46,6 +46,6 @@ element.addEventListener("click", ({ target, detail: clicks }) => {
 part("delete").onblur = () => (part("delete").textContent = "Delete");
 part("ask-about").onclick = () => {
   openTab("ask");
-  askStage().beginOpening();
+  askMediaPanel().beginOpening();
   trigger("select", { name: shown.id });
 };

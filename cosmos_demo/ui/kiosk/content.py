@@ -19,13 +19,13 @@ View = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Exhibits:
+class KioskContent:
     view: View
     # The prompts that a visitor can have made, each with the best preset that is quick enough.
     quick: dict[str, tuple[Idea, str]]
 
 
-def gather(app: App) -> Exhibits:
+def load_content(app: App) -> KioskContent:
     try:
         prepared = kiosk_store().read()
     except UserError as error:
@@ -72,7 +72,7 @@ def gather(app: App) -> Exhibits:
             )
         if replay:
             replays.insert(min(2 * len(ideas) - 1, len(replays)), replay)
-    return Exhibits(
+    return KioskContent(
         {"examples": list(examples.values()), "ideas": ideas, "replays": replays}, quick
     )
 

@@ -16,17 +16,17 @@ _SECONDS_BETWEEN_SWEEPS = 30
 
 
 @dataclass(frozen=True)
-class Janitor:
+class FileCleaner:
     profile: Profile
     scratch: Path
 
-    def run(self, ending: threading.Event) -> None:
-        while not ending.wait(_SECONDS_BETWEEN_SWEEPS):
+    def run(self, shutdown: threading.Event) -> None:
+        while not shutdown.wait(_SECONDS_BETWEEN_SWEEPS):
             self.sweep(time.time())
 
     def sweep(self, now: float) -> None:
         room = self.profile.disk_bytes
-        for written, size, kept, path in sorted(self._belongings(), reverse=True):
+        for written, size, kept, path in sorted(self._stored_files(), reverse=True):
             if now - written > kept or (room is not None and size > room):
                 _delete(path)
             elif room is not None:
@@ -36,11 +36,11 @@ class Janitor:
                 if now - visitor.stat().st_mtime > self.profile.upload_seconds:
                     visitor.rmdir()
 
-    def forget_everybody(self) -> None:
-        for *_, path in list(self._belongings()):
+    def delete_all(self) -> None:
+        for *_, path in list(self._stored_files()):
             _delete(path)
 
-    def _belongings(self) -> Iterator[tuple[float, int, float, Path]]:
+    def _stored_files(self) -> Iterator[tuple[float, int, float, Path]]:
         scratch, profile = self.scratch, self.profile
         uploads = [
             each for each in scratch.glob("*/") if each.name not in (VISITS, PUBLIC, RESULTS)
@@ -53,7 +53,7 @@ class Janitor:
             for path in paths:
                 with suppress(OSError):
                     files = [file.stat() for file in (path, *path.rglob("*"))]
-                    # A lent file shares its bytes with the one that it was lent from.
+                    # Hard links share their bytes.
                     size = sum(file.st_size // max(1, file.st_nlink) for file in files)
                     yield files[0].st_mtime, size, kept, path
 

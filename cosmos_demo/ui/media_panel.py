@@ -1,4 +1,4 @@
-"""The server's side of `static/stage.js`: a drop zone, a camera and a player in one."""
+"""The server's side of `static/media_panel.js`: a drop zone, a camera and a player in one."""
 
 import threading
 import uuid
@@ -18,14 +18,20 @@ from cosmos_demo.ui.visits import Visit
 from cosmos_demo.workflows.report import progress_text
 
 
-def stage_widget(stage_id: str, headline: str, lead: str, onward: str = "") -> gr.HTML:
+def media_panel_widget(panel_id: str, headline: str, lead: str, onward: str = "") -> gr.HTML:
     """`onward` names a button that takes the media to the Generate tab."""
     return widget(
-        "stage", {}, also=("places",), elem_id=stage_id, headline=headline, lead=lead, onward=onward
+        "media_panel",
+        {},
+        also=("camera", "overlay"),
+        elem_id=panel_id,
+        headline=headline,
+        lead=lead,
+        onward=onward,
     )
 
 
-class Stage:
+class MediaPanel:
     """Each method gives an update for Gradio. The page redraws only the parts that it names."""
 
     def __init__(self, component: gr.HTML, limits: Limits) -> None:
@@ -45,8 +51,8 @@ class Stage:
     ) -> Iterator[dict[Any, Any]]:
         yield self._update(media={"name": name}, status="Preparing a preview")
         try:
-            lent = visit.servable(path, str(self._component.elem_id))
-            preview = playable_preview(lent, visit.folder, limits=self._limits, stop=stop)
+            linked = visit.servable(path, str(self._component.elem_id))
+            preview = playable_preview(linked, visit.folder, limits=self._limits, stop=stop)
         except Stopped:
             return
         except Exception as error:
@@ -61,10 +67,10 @@ class Stage:
         return {self._component: {"update": uuid.uuid4().hex, **parts}}
 
 
-def after_opening(stage_id: str) -> str:
-    """JavaScript that holds an event back while a file is still on its way to the stage."""
+def after_opening(panel_id: str) -> str:
+    """JavaScript that holds an event back while a file is still on its way to the media panel."""
     return (
         "async (...values) => {"
-        f" await document.querySelector('#{stage_id} .stage')?.opened; return values; "
+        f" await document.querySelector('#{panel_id} .media-panel')?.opened; return values; "
         "}"
     )

@@ -1,4 +1,4 @@
-"""One kiosk visitor's question or picture, worked on in the background while the page asks."""
+"""One kiosk visitor's question or picture, worked on in the background while the page polls."""
 
 import threading
 from collections.abc import Callable
@@ -15,8 +15,8 @@ from cosmos_demo.results.prepared import LONGEST_WAIT_SECONDS
 from cosmos_demo.ui.ask.turn import Turn
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.failures import describe_failure
-from cosmos_demo.ui.generate.studio import Studio
-from cosmos_demo.ui.kiosk.keeper import Keeper
+from cosmos_demo.ui.generate.state import GenerateState
+from cosmos_demo.ui.kiosk.supervisor import Supervisor
 from cosmos_demo.ui.markup import picture_uri
 from cosmos_demo.ui.visits import Visit
 from cosmos_demo.workflows.ask import AskRequest
@@ -30,25 +30,25 @@ _TRY_AGAIN = "Please try again."
 
 
 @dataclass
-class Booth:
+class KioskState:
     turn: Turn | None = None
-    studio: Studio | None = None
+    generation: GenerateState | None = None
     error: dict[str, str] | None = None
 
     def view(self) -> dict[str, Any]:
-        turn, studio = self.turn, self.studio
+        turn, generation = self.turn, self.generation
         return {
             "turn": turn and turn.view(),
-            "made": studio and studio.canvas(),
+            "made": generation and generation.result_view(),
             "error": self.error,
-            "busy": bool((turn and turn.running) or (studio and studio.progress)),
+            "busy": bool((turn and turn.running) or (generation and generation.progress)),
         }
 
     def clear(self, visit: Visit) -> None:
         visit.stop("kiosk")
-        self.turn = self.studio = self.error = None
+        self.turn = self.generation = self.error = None
 
-    def ask(self, app: App, keeper: Keeper, visit: Visit, request: AskRequest) -> None:
+    def ask(self, app: App, supervisor: Supervisor, visit: Visit, request: AskRequest) -> None:
         self.clear(visit)
         turn = self.turn = Turn(request)
 
@@ -56,14 +56,19 @@ class Booth:
             turn.running = False
 
         self._work(
-            keeper, visit, lambda stop: app.ask_workflow.ask(request, stop), turn.apply, finish
+            supervisor, visit, lambda stop: app.ask_workflow.ask(request, stop), turn.apply, finish
         )
 
     def make(
-        self, app: App, keeper: Keeper, visit: Visit, gallery: Gallery, request: GenerateRequest
+        self,
+        app: App,
+        supervisor: Supervisor,
+        visit: Visit,
+        gallery: Gallery,
+        request: GenerateRequest,
     ) -> None:
         self.clear(visit)
-        studio = self.studio = Studio(progress=Progress("Starting"))
+        generation = self.generation = GenerateState(progress=Progress("Starting"))
 
         def start(stop: threading.Event) -> Events:
             return app.generate_workflow.generate(
@@ -72,21 +77,21 @@ class Booth:
 
         def apply(event: Event) -> None:
             if isinstance(event, Progress):
-                studio.progress = event
+                generation.progress = event
             elif isinstance(event, Preview):
-                studio.preview = picture_uri(thumbnail_jpeg(event.frame, _PREVIEW_HEIGHT))
+                generation.preview = picture_uri(thumbnail_jpeg(event.frame, _PREVIEW_HEIGHT))
             elif isinstance(event, Saved):
-                studio.served = visit.servable(event.file)
-                studio.entry = Entry(event.file.parent, event.record)
+                generation.served = visit.servable(event.file)
+                generation.entry = Entry(event.file.parent, event.record)
 
         def finish() -> None:
-            studio.progress = studio.preview = None
+            generation.progress = generation.preview = None
 
-        self._work(keeper, visit, start, apply, finish)
+        self._work(supervisor, visit, start, apply, finish)
 
     def _work(
         self,
-        keeper: Keeper,
+        supervisor: Supervisor,
         visit: Visit,
         start: Callable[[threading.Event], Events],
         apply: Callable[[Event], None],
@@ -100,14 +105,14 @@ class Booth:
                     for event in events:
                         apply(event)
                 if not stop.is_set():
-                    keeper.note_success()
+                    supervisor.record_success()
             except Stopped:
                 pass
             except Exception as error:
                 # A remedy is for the owner, who is not here.
                 self.error = describe_failure(error) | {"remedy": _TRY_AGAIN}
                 if isinstance(error, Outage) or not isinstance(error, UserError):
-                    keeper.note_fault()
+                    supervisor.record_failure()
             finally:
                 finish()
 
@@ -118,6 +123,6 @@ class Booth:
                 self.error = {"problem": "That took too long.", "remedy": _TRY_AGAIN}
                 stop.set()
                 worker.join(_SECONDS_TO_STOP)
-                (keeper.give_up if worker.is_alive() else keeper.note_fault)()
+                (supervisor.restart_app if worker.is_alive() else supervisor.record_failure)()
 
         threading.Thread(target=supervise, name="kiosk-watch").start()

@@ -1,8 +1,8 @@
-// Boxes, points and paths over the stage. The SVG is fitted as the media is, so they line up.
+// Boxes, points and paths over the media. The SVG is fitted as the media is, so they line up.
 
-const overlay = part("places");
+const overlay = part("overlay");
 const SAME_FRAME_SECONDS = 0.02;
-let places = null;
+let shapes = null;
 
 function shape(tag, attributes, text) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -11,14 +11,14 @@ function shape(tag, attributes, text) {
   return overlay.appendChild(node);
 }
 
-function drawPlaces() {
+function drawOverlay() {
   const [player, picture] = [part("player"), part("picture")];
   const [width, height] = picture.hidden
     ? [player.videoWidth, player.videoHeight]
     : [picture.naturalWidth, picture.naturalHeight];
   const onItsFrame = () =>
-    !picture.hidden || (player.paused && Math.abs(player.currentTime - places.at) < SAME_FRAME_SECONDS);
-  const shown = Boolean(places && width && onItsFrame());
+    !picture.hidden || (player.paused && Math.abs(player.currentTime - shapes.at) < SAME_FRAME_SECONDS);
+  const shown = Boolean(shapes && width && onItsFrame());
   overlay.toggleAttribute("hidden", !shown);
   overlay.replaceChildren();
   if (!shown) return;
@@ -29,24 +29,24 @@ function drawPlaces() {
     const anchor = x > 0.8 * width ? "end" : "start";
     shape("text", { x, y: Math.max(y, 15 * unit), "font-size": 13 * unit, "text-anchor": anchor }, text);
   };
-  for (const { left, top, right, bottom, label: name } of places.boxes) {
+  for (const { left, top, right, bottom, label: name } of shapes.boxes) {
     const [x, y] = [left * width, top * height];
     shape("rect", { x, y, width: (right - left) * width, height: (bottom - top) * height });
     label(x + 2 * unit, y - 5 * unit, name);
   }
-  const points = places.points.map(({ x, y, label: name }) => [x * width, y * height, name]);
-  if (places.isPath) shape("polyline", { points: points.map(([x, y]) => `${x},${y}`).join(" ") });
+  const points = shapes.points.map(({ x, y, label: name }) => [x * width, y * height, name]);
+  if (shapes.isPath) shape("polyline", { points: points.map(([x, y]) => `${x},${y}`).join(" ") });
   points.forEach(([x, y, name], number) => {
     shape("circle", { cx: x, cy: y, r: 5 * unit });
-    label(x + 8 * unit, y - 6 * unit, places.isPath ? String(number + 1) : name);
+    label(x + 8 * unit, y - 6 * unit, shapes.isPath ? String(number + 1) : name);
   });
 }
 
-stage.showPlaces = (found) => {
-  places = found;
+panel.showOverlay = (found) => {
+  shapes = found;
   if (found && part("picture").hidden) seekTo(found.at);
-  drawPlaces();
+  drawOverlay();
 };
-for (const type of ["play", "pause", "seeked", "loadeddata"]) part("player").addEventListener(type, drawPlaces);
-part("picture").addEventListener("load", drawPlaces);
-new ResizeObserver(drawPlaces).observe(part("screen"));
+for (const type of ["play", "pause", "seeked", "loadeddata"]) part("player").addEventListener(type, drawOverlay);
+part("picture").addEventListener("load", drawOverlay);
+new ResizeObserver(drawOverlay).observe(part("screen"));

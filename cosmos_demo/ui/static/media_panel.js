@@ -1,7 +1,7 @@
 // One place for a video, a picture or a camera recording. Gradio's own components each take
 // one kind, refuse files by extension, and mirror the camera.
 
-const stage = part("stage");
+const panel = part("media-panel");
 const chooser = element.querySelector("input[type=file]");
 const camera = cameraIn(part("viewfinder"));
 const LONGEST_RECORDING_SECONDS = 120;
@@ -10,13 +10,13 @@ let sending = null;
 let recorder = null;
 let announceOpened = null;
 
-// Questions wait on `stage.opened`, so that one typed during an upload is about the new file.
+// Questions wait on `panel.opened`, so that one typed during an upload is about the new file.
 function beginOpening() {
-  if (!announceOpened) stage.opened = new Promise((resolve) => (announceOpened = resolve));
+  if (!announceOpened) panel.opened = new Promise((resolve) => (announceOpened = resolve));
   showError(part("error"), null);
 }
 
-stage.beginOpening = beginOpening;
+panel.beginOpening = beginOpening;
 
 function endOpening() {
   announceOpened?.();
@@ -61,7 +61,7 @@ async function openCamera() {
     return showError(part("error"), cameraProblem(error));
   }
   part("player").pause();
-  stage.dataset.view = "camera";
+  panel.dataset.view = "camera";
   part("record").focus();
 }
 
@@ -70,7 +70,7 @@ function closeCamera() {
   recorder = null;
   camera.close();
   part("record").textContent = "Record";
-  stage.dataset.view = restingView;
+  panel.dataset.view = restingView;
 }
 
 function toggleRecording() {
@@ -98,7 +98,7 @@ function showMedia({ name, url, picture, note }) {
   player.hidden = !url || picture;
   image.hidden = !url || !picture;
   player.pause();
-  stage.showPlaces?.(null);
+  panel.showOverlay?.(null);
   if (url) (picture ? image : player).src = appUrl(url);
   if (!player.hidden && !matchMedia("(prefers-reduced-motion)").matches) player.play().catch(() => {});
   setText(part("name"), name);
@@ -133,11 +133,11 @@ chooser.addEventListener("change", () => {
   chooser.value = "";
 });
 for (const type of ["dragover", "dragleave", "drop"]) {
-  // On the whole page: a file dropped beside the stage would replace the app in the browser.
+  // On the whole page: a file dropped beside the panel would replace the app in the browser.
   document.addEventListener(type, (event) => {
-    if (!stage.offsetParent || !event.dataTransfer.types.includes("Files")) return;
+    if (!panel.offsetParent || !event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
-    stage.classList.toggle("receiving", type === "dragover");
+    panel.classList.toggle("receiving", type === "dragover");
     if (type === "drop" && event.dataTransfer.files[0]) send(event.dataTransfer.files[0]);
   });
 }

@@ -20,7 +20,7 @@ _TITLE_CHARACTERS = 120
 
 
 @dataclass
-class Studio:
+class GenerateState:
     # The model whose choices the form shows.
     model: str | None = None
     start: Path | Frames = ()
@@ -36,7 +36,7 @@ class Studio:
     # What the user wrote, while the box holds its expansion.
     plain_prompt: str = ""
 
-    def canvas(self, *, error: dict[str, str] | None = None, note: str = "") -> dict[str, Any]:
+    def result_view(self, *, error: dict[str, str] | None = None, note: str = "") -> dict[str, Any]:
         progress = self.progress
         return {
             # The same error twice must still count as a change.
@@ -69,7 +69,7 @@ class Studio:
             "current": self.entry and self.entry.id,
         }
 
-    def shelf(self, gallery: Gallery) -> dict[str, Any]:
+    def gallery_view(self, gallery: Gallery) -> dict[str, Any]:
         ids, tiles = gallery.ids(), []
         for entry_id in ids[: self.listed]:
             with suppress(UserError):

@@ -1,4 +1,4 @@
-"""Keep the kiosk's models warm, and start the app afresh if that no longer helps."""
+"""Keep the kiosk's models loaded, and restart the app if they keep failing."""
 
 import logging
 import os
@@ -13,7 +13,7 @@ from cosmos_demo.examples import load_examples
 from cosmos_demo.models.reasoners.job import PrefillJob
 from cosmos_demo.run import ChildStop, RunContext
 from cosmos_demo.ui.context import App
-from cosmos_demo.ui.kiosk.exhibits import Exhibits, gather
+from cosmos_demo.ui.kiosk.content import KioskContent, load_content
 from cosmos_demo.workflows.ask import AskOptions
 from cosmos_demo.workflows.report import progress_text
 from cosmos_demo.workflows.warm_up import warm_up
@@ -21,64 +21,64 @@ from cosmos_demo.workflows.warm_up import warm_up
 _SECONDS_BETWEEN_TRIES = 5
 _TRIES_BEFORE_OPENING = 24
 # After a fault in CUDA itself, only a new process gets the GPU back.
-_FAULTS_BEFORE_RESTART = 3
+_FAILURES_BEFORE_RESTART = 3
 _SECONDS_TO_END = 30
 
 
-class Keeper:
+class Supervisor:
     def __init__(self, app: App) -> None:
         self._app = app
         # None until the models are warm.
-        self.exhibits: Exhibits | None = None
+        self.content: KioskContent | None = None
         self.status = "Starting"
-        self._faults = 0
+        self._failures = 0
         self._warming = threading.Lock()
 
     def start_warming(self) -> None:
         threading.Thread(target=self._warm, name="kiosk-warm-up").start()
 
-    def note_success(self) -> None:
-        self._faults = 0
+    def record_success(self) -> None:
+        self._failures = 0
 
-    def note_fault(self) -> None:
-        self._faults += 1
-        if self._faults < _FAULTS_BEFORE_RESTART:
+    def record_failure(self) -> None:
+        self._failures += 1
+        if self._failures < _FAILURES_BEFORE_RESTART:
             self.start_warming()
         else:
-            self.give_up()
+            self.restart_app()
 
-    def give_up(self) -> None:
+    def restart_app(self) -> None:
         print("The models keep failing, so the app ends, to be started afresh.", file=sys.stderr)
-        self._app.ending.set()
+        self._app.shutdown.set()
         # A thread that is stuck in the GPU's driver would hold the process for ever.
-        last_resort = threading.Timer(_SECONDS_TO_END, os._exit, [1])
-        last_resort.daemon = True
-        last_resort.start()
+        forced_exit = threading.Timer(_SECONDS_TO_END, os._exit, [1])
+        forced_exit.daemon = True
+        forced_exit.start()
 
     def _warm(self) -> None:
         app = self._app
         with self._warming, suppress(Stopped):
             try:
                 self._load()
-                self.exhibits = self.exhibits or gather(app)
+                self.content = self.content or load_content(app)
             except Stopped:
                 raise
             except Exception as error:
                 logging.getLogger("cosmos_demo").error("Warming up failed", exc_info=error)
-                self.note_fault()
+                self.record_failure()
 
     def _load(self) -> None:
         app = self._app
         for attempt in range(_TRIES_BEFORE_OPENING):
-            failures = warm_up(app.manager, app.settings, RunContext(self._show, app.ending))
+            failures = warm_up(app.manager, app.settings, RunContext(self._show, app.shutdown))
             for failure in [] if attempt else failures:
                 print(f"{failure} For a kiosk, run `cosmos-demo prepare` first.", file=sys.stderr)
-            # A server may have been switched on at the same moment. Nothing else mends by waiting.
+            # A server may have been switched on at the same moment. Waiting fixes nothing else.
             all_local = app.manager.hosts(Reasoner) and app.manager.hosts(Generator)
             if all_local or not any(isinstance(each, Outage) for each in failures):
                 break
             self.status = failures[0].problem
-            if app.ending.wait(_SECONDS_BETWEEN_TRIES):
+            if app.shutdown.wait(_SECONDS_BETWEEN_TRIES):
                 raise Stopped
         with suppress(UserError):
             self._encode_examples()
@@ -87,10 +87,10 @@ class Keeper:
         app, options = self._app, AskOptions(self._app.settings.model)
         self.status = "Watching the examples"
         for example in load_examples().values():
-            *_, sampled = app.ask_workflow.sample(example.video, options, ChildStop(app.ending))
+            *_, sampled = app.ask_workflow.sample(example.video, options, ChildStop(app.shutdown))
             assert isinstance(sampled, Sampled)
             job = PrefillJob(sampled.clip, options.think)
-            app.manager.prefill(app.manager.reasoner(options.model), job, ChildStop(app.ending))
+            app.manager.prefill(app.manager.reasoner(options.model), job, ChildStop(app.shutdown))
 
     def _show(self, event: Event) -> None:
         if isinstance(event, Progress):
