@@ -15,6 +15,7 @@ from cosmos_demo.errors import UserError
 from cosmos_demo.models.plan import BuildStatus
 from cosmos_demo.scratch import scratch_folder
 from cosmos_demo.settings import home
+from cosmos_demo.storage import atomically
 
 MANIFEST = "cosmos-demo-engine.json"
 _WORK = ".work"
@@ -143,11 +144,8 @@ class EngineFolder:
                 (self.folder / name).unlink(missing_ok=True)
 
     def _write(self, manifest: Manifest) -> None:
-        with _writing_to(self.folder):
-            self.folder.mkdir(parents=True, exist_ok=True)
-            draft = self.folder / f".{MANIFEST}"
+        with atomically(self.folder / MANIFEST) as draft:
             draft.write_text(manifest.model_dump_json(indent=1, exclude_none=True), "utf-8")
-            draft.replace(self.folder / MANIFEST)
 
 
 def default_folder(model_name: str, precision: str, identity: tuple[str, ...]) -> Path:

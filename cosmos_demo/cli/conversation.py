@@ -10,8 +10,8 @@ from cosmos_demo.cli.console import Console
 from cosmos_demo.cli.machine import reasoner_notes
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Answer, Found, Sampled, Thought
-from cosmos_demo.media.write import atomically
 from cosmos_demo.results import check_destination
+from cosmos_demo.storage import atomically
 from cosmos_demo.units import format_clock
 from cosmos_demo.workflows.ask import AskRequest, AskWorkflow
 from cosmos_demo.workflows.checks import well_formed

@@ -15,8 +15,8 @@ from cosmos_demo.cli.machine import machine_notes
 from cosmos_demo.engines.defaults import real_generator_advice
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Progress, Ranked, Saved, Written
-from cosmos_demo.media.write import atomically
 from cosmos_demo.results import Result, check_destination, write_result
+from cosmos_demo.storage import atomically
 from cosmos_demo.workflows.ask import AskWorkflow
 from cosmos_demo.workflows.best_of import best_of
 from cosmos_demo.workflows.generate import GenerateRequest, GenerateWorkflow

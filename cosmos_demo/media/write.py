@@ -1,7 +1,6 @@
 """Write video and pictures that every browser shows."""
 
 import io
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,8 +15,8 @@ from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from cosmos_demo.errors import UserError
 from cosmos_demo.media.sampling import fit_size
+from cosmos_demo.storage import atomically
 
 _TICKS_A_SECOND = 90_000
 _BT709_MATRIX = 1
@@ -107,23 +106,6 @@ def new_mp4(path: Path) -> Iterator[OutputContainer]:
         av.open(f"file:{partial}", "w", "mp4", options={"movflags": "+faststart"}) as output,
     ):
         yield output
-
-
-@contextmanager
-def atomically(path: Path) -> Iterator[Path]:
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield partial
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise UserError(
-            f"“{path.name}” could not be written: {(error.strerror or str(error)).lower()}.",
-            "Check that its folder is writable and that the disk has room.",
-        ) from error
 
 
 def _add_h264_stream(

@@ -10,6 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from cosmos_demo.errors import UserError
+from cosmos_demo.storage import atomically
 
 FORMAT = 1
 _ROW_START = b'{"format": '
@@ -32,13 +33,8 @@ class BatchFile:
         self.failed[name] = "error" in row
 
     def _drop_errors(self) -> None:
-        partial = self._file.with_name(f".{self._file.name}.partial")
-        with self._writing():
-            with self._file.open("rb") as old, partial.open("wb") as new:
-                new.writelines(row for row in old if row.strip() and "error" not in json.loads(row))
-                new.flush()
-                os.fsync(new.fileno())
-            partial.replace(self._file)
+        with atomically(self._file) as draft, self._file.open("rb") as old, draft.open("wb") as new:
+            new.writelines(row for row in old if row.strip() and "error" not in json.loads(row))
         self.failed = {name: False for name, failed in self.failed.items() if not failed}
 
     @contextmanager

@@ -1,7 +1,5 @@
 """Results kept on disk, one folder each. A folder appears whole or not at all."""
 
-import json
-import os
 import re
 import shutil
 import time
@@ -16,11 +14,12 @@ import numpy as np
 from cosmos_demo.errors import UserError
 from cosmos_demo.media import read_clip, thumbnail_jpeg, write_png
 from cosmos_demo.recipe import START_FRAMES
-from cosmos_demo.results.record import NewerFormat, Record, Result
+from cosmos_demo.results.record import Record, Result
 from cosmos_demo.results.writing import check_destination, write_result
+from cosmos_demo.storage import UNFINISHED, NewerFormat, atomically, write_json
 
 _ID = re.compile(r"\d{8}-\d{6}-\d{6}-[0-9a-f]{6}")
-_RECORD, _POSTER, _UNFINISHED = "record.json", "poster.jpg", ".unfinished-"
+_RECORD, _POSTER = "record.json", "poster.jpg"
 _POSTER_HEIGHT = 200
 _SECONDS_UNTIL_ABANDONED = 3600
 _NO_ROOM = "Free some disk space, or set COSMOS_DEMO_HOME to a folder that you can write."
@@ -61,18 +60,13 @@ class Gallery:
 
     def add(self, result: Result) -> Entry:
         name = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{uuid.uuid4().hex[:6]}"
-        draft = Entry(self.folder / f"{_UNFINISHED}{name}", result.record)
+        self._clear_abandoned()
         try:
-            self._clear_abandoned()
-            draft.folder.mkdir(parents=True)
-            _fill(draft, result)
-            return Entry(draft.folder.rename(self.folder / name), result.record)
-        except OSError as error:
-            raise UserError(
-                f"The result could not be saved: {error.strerror}.", _NO_ROOM
-            ) from error
-        finally:
-            shutil.rmtree(draft.folder, ignore_errors=True)
+            with atomically(self.folder / name) as draft:
+                _fill(Entry(draft, result.record), result)
+        except UserError as error:
+            raise UserError(f"The result could not be saved. {error.problem}", _NO_ROOM) from error
+        return Entry(self.folder / name, result.record)
 
     def ids(self) -> list[str]:
         """Newest first."""
@@ -98,7 +92,7 @@ class Gallery:
     def delete(self, entry_id: object) -> None:
         folder = self._folder_of(entry_id)
         try:
-            shutil.rmtree(folder.rename(self.folder / f"{_UNFINISHED}{folder.name}"))
+            shutil.rmtree(folder.rename(self.folder / f"{UNFINISHED}{folder.name}"))
         except OSError as error:
             problem = f"The result could not be deleted: {error.strerror}."
             raise UserError(problem, "Check the gallery folder's permissions.") from error
@@ -110,7 +104,7 @@ class Gallery:
 
     def _clear_abandoned(self) -> None:
         """What a killed run left half-written. A recent one may be another copy's, in progress."""
-        for folder in self.folder.glob(f"{_UNFINISHED}*"):
+        for folder in self.folder.glob(f"{UNFINISHED}*"):
             with suppress(OSError):
                 if time.time() - folder.stat().st_mtime > _SECONDS_UNTIL_ABANDONED:
                     shutil.rmtree(folder)
@@ -122,8 +116,4 @@ def _fill(entry: Entry, result: Result) -> None:
         write_png(file, frame)
     middle = result.frames[len(result.frames) // 2]
     entry.poster.write_bytes(thumbnail_jpeg(middle, _POSTER_HEIGHT))
-    (entry.folder / _RECORD).write_text(json.dumps(result.record.as_dict(), indent=1), "utf-8")
-    # Or a power cut could keep the rename and lose the contents.
-    for file in entry.folder.iterdir():
-        with file.open("rb+") as opened:
-            os.fsync(opened.fileno())
+    write_json(entry.folder / _RECORD, result.record.as_dict())

@@ -1,13 +1,14 @@
 """What `prepare` measured and recorded for the kiosk."""
 
-import json
 import math
-import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from cosmos_demo.errors import UserError
 from cosmos_demo.results.gallery import Gallery
+from cosmos_demo.storage import NewerFormat, parse_json, write_json
 
 FORMAT = 1
 # "About a minute".
@@ -53,33 +54,21 @@ class KioskStore:
     def read(self) -> Prepared:
         remedy = "Run `cosmos-demo prepare`."
         try:
-            stored = json.loads((self.folder / "prepared.json").read_bytes())
-            if stored.pop("format") > FORMAT:
-                raise UserError("The kiosk was prepared by a newer version of the app.", remedy)
-            answers = tuple(RecordedAnswer(**each) for each in stored.pop("answers"))
-            seconds = {name: float(took) for name, took in stored.pop("seconds").items()}
-            return Prepared(
-                answers=answers, seconds=seconds, results=dict(stored.pop("results")), **stored
-            )
+            stored = parse_json((self.folder / "prepared.json").read_bytes(), FORMAT)
+            return TypeAdapter(Prepared).validate_python(stored)
+        except NewerFormat:
+            raise UserError(
+                "The kiosk was prepared by a newer version of the app.", remedy
+            ) from None
         except FileNotFoundError:
             raise UserError(
                 "The kiosk has not been prepared, so it has no replays.", remedy
             ) from None
-        except (OSError, ValueError, TypeError, KeyError, AttributeError):
+        except (OSError, ValueError):
             raise UserError("What was prepared for the kiosk is damaged.", remedy) from None
 
     def write(self, prepared: Prepared) -> None:
         """The one from before stands until this is whole. Then its results are deleted."""
-        partial = self.folder / ".prepared.partial"
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with partial.open("w", encoding="utf-8") as file:
-                json.dump({"format": FORMAT, **asdict(prepared)}, file, indent=1)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(self.folder / "prepared.json")
-        except OSError as error:
-            problem = f"{self.folder} cannot be written: {error.strerror}."
-            raise UserError(problem, "Free some disk space, and run it again.") from error
+        write_json(self.folder / "prepared.json", {"format": FORMAT, **asdict(prepared)})
         for old in set(self.gallery.ids()) - set(prepared.results.values()):
             self.gallery.delete(old)

@@ -1,29 +1,19 @@
 """How a result was made, and the stored form of that."""
 
-import json
-import math
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+from pydantic import ConfigDict, TypeAdapter, with_config
 
 from cosmos_demo.media import Sound
 from cosmos_demo.recipe import START_FRAMES, Recipe
+from cosmos_demo.storage import parse_json
 
 FORMAT = 1
-_STORED_AS: dict[object, tuple[type, ...]] = {
-    str: (str,),
-    bool: (bool,),
-    int: (int,),
-    float: (int, float),
-}
 
 
-class NewerFormat(ValueError):
-    """Written by a later version of the app."""
-
-
+@with_config(ConfigDict(allow_inf_nan=False))
 @dataclass(frozen=True)
 class Record:
     recipe: Recipe
@@ -51,17 +41,13 @@ class Record:
     @staticmethod
     def parse(text: str | bytes) -> "Record":
         """Raises `ValueError` for anything but a whole record."""
-        try:
-            stored = json.loads(text)
-            if stored["format"] > FORMAT:
-                raise NewerFormat
-            recipe = Recipe(**_plain_fields(Recipe, stored))
-            warnings = tuple(map(str, stored.get("warnings", ())))
-            record = Record(recipe, warnings=warnings, **_plain_fields(Record, stored))
-        except (TypeError, KeyError, RecursionError, OverflowError) as error:
-            raise ValueError("not a record") from error
-        if recipe.mode not in START_FRAMES or recipe.fps <= 0:
-            raise ValueError("not a recipe")
+        stored = parse_json(text, FORMAT)
+        record = _RECORD.validate_python(stored | {"recipe": stored})
+        # pydantic would read "4" as 4.
+        read = record.as_dict() | {"format": stored["format"]}
+        converted = any(stored.get(key, value) != value for key, value in read.items())
+        if converted or record.recipe.mode not in START_FRAMES or record.recipe.fps <= 0:
+            raise ValueError("not a record")
         return record
 
 
@@ -73,13 +59,4 @@ class Result:
     start: tuple[np.ndarray, ...]
 
 
-def _plain_fields(kind: type, stored: Mapping[str, Any]) -> dict[str, Any]:
-    values = {}
-    for field in fields(kind):
-        if field.type in _STORED_AS and field.name in stored:
-            value = values[field.name] = stored[field.name]
-            if type(value) not in _STORED_AS[field.type]:
-                raise ValueError(f"{field.name} has the wrong type")
-            if field.type in (int, float) and not math.isfinite(value):
-                raise ValueError(f"{field.name} is not finite")
-    return values
+_RECORD = TypeAdapter(Record)

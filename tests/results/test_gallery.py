@@ -108,6 +108,11 @@ def test_only_an_entry_of_this_gallery_can_be_opened_or_deleted(tmp_path):
     assert (list(mine.folder.iterdir()), theirs.ids()) == ([], [other.id])
 
 
+def test_a_model_whose_name_is_not_utf_8_survives_a_round_trip():
+    record = replace(RECORD, model="/models/caf\udce9")
+    assert Record.parse(json.dumps(record.as_dict())) == record
+
+
 values = st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.lists(st.text())
 
 
