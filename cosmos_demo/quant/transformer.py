@@ -34,15 +34,15 @@ def load_transformer(
     packed = check_inventory(model, stored)
 
     tensors = {}
-    total_bytes, read_bytes = sum(tensor.size_bytes for tensor in stored.values()), 0
+    total, done = sum(tensor.count for tensor in stored.values()), 0
     for name, tensor in _read(stored):
         if name.endswith(layout.SCALES):
             tensors[name] = tensor.view(torch.uint8).to(device)
         elif not name.endswith(layout.LARGEST):
             tensors[name] = tensor.to(device, _dtype_for(name, tensor, dtype, bool(packed)))
-        read_bytes += stored[name].size_bytes
+        done += stored[name].count
         if on_progress:
-            on_progress(read_bytes / total_bytes)
+            on_progress(done / total)
 
     for name in packed:
         model.set_submodule(name, _take_linear(name, tensors, dtype))

@@ -5,13 +5,12 @@ from typing import Any
 
 import torch
 import transformers
-from safetensors import SafetensorError, safe_open
 
 from cosmos_demo.catalog.reasoners import Shape
-from cosmos_demo.errors import UserError
-from cosmos_demo.models.checkpoint_errors import check_loaded, incomplete, reading
+from cosmos_demo.models.checkpoint_errors import check_loaded, reading
 from cosmos_demo.models.plan import TORCH_DTYPES
 from cosmos_demo.models.reasoners.checkpoint import check_whole
+from cosmos_demo.quant.headers import read_header
 
 
 def measure_shape(label: str, folder: Path) -> Shape:
@@ -47,7 +46,7 @@ def load_model(label: str, folder: Path, arithmetic: str | None, device: str) ->
     """With no `arithmetic` and on the CPU, the weights stay mapped from their files, unread."""
     for path in check_whole(label, folder):
         if path.suffix == ".safetensors":
-            _check_readable(label, path)
+            read_header(path)
     with reading(label, "its weights"):
         model, report = transformers.AutoModelForImageTextToText.from_pretrained(
             folder,
@@ -59,17 +58,3 @@ def load_model(label: str, folder: Path, arithmetic: str | None, device: str) ->
         )
     check_loaded(label, report)
     return model.eval()
-
-
-def _check_readable(label: str, path: Path) -> None:
-    try:
-        with safe_open(path, "pt"):
-            pass
-    except (SafetensorError, OSError) as error:
-        with path.open("rb") as file:
-            if file.read(23) == b"version https://git-lfs":
-                raise UserError(
-                    f"{path.name} in {label} is a Git LFS pointer, not the weights.",
-                    "Run `git lfs pull` in that folder.",
-                ) from error
-        raise incomplete(label, f"{path.name} is cut off or damaged") from error

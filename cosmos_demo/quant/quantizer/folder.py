@@ -1,7 +1,6 @@
 """The folder that a quantized pipeline is written to, and what is carried over into it."""
 
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,8 +9,9 @@ from safetensors import SafetensorError
 
 from cosmos_demo.errors import UserError
 from cosmos_demo.quant.files import read_json
-from cosmos_demo.quant.headers import FETCH_AGAIN, list_tensors
+from cosmos_demo.quant.headers import FETCH_AGAIN, read_header
 from cosmos_demo.quant.writing import write_json
+from cosmos_demo.storage import atomically
 
 _REQUIRED = ("vae", "text_tokenizer", "scheduler")
 _OPTIONAL = ("sound_tokenizer",)
@@ -24,22 +24,12 @@ _LEGAL_NAMES = ("LICENSE", "LICENCE", "NOTICE")
 @contextmanager
 def staged(out: Path) -> Iterator[Path]:
     """A hidden folder beside `out`, which becomes `out` only if the block finishes."""
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(
-            prefix=f".{out.name}-", dir=out.parent, ignore_cleanup_errors=True
-        ) as private:
-            # One level down, the folder gets ordinary permissions.
-            draft = Path(private) / out.name
-            draft.mkdir()
+    with atomically(out) as draft:
+        draft.mkdir()
+        try:
             yield draft
-            if out.exists():
-                out.rmdir()
-            draft.rename(out)
-    except (OSError, SafetensorError) as error:
-        raise UserError(
-            f"{out} could not be written: {error}.", "Choose a folder that you can write to."
-        ) from error
+        except SafetensorError as error:  # Its way to say that the disk is full.
+            raise OSError(error) from error
 
 
 def companion_files(source: Path) -> list[Path]:
@@ -54,7 +44,7 @@ def companion_files(source: Path) -> list[Path]:
         if not found:
             raise UserError(f"{source / part} is missing or empty.", FETCH_AGAIN)
         weights = [file for file in found if file.suffix == ".safetensors"]
-        if part in _WITH_WEIGHTS and not any(list_tensors([file]) for file in weights):
+        if part in _WITH_WEIGHTS and not any(read_header(file) for file in weights):
             raise UserError(
                 f"{source / part} holds no weights in a .safetensors file.",
                 "Save it as safetensors. Pickled weights (.bin, .pt) are never opened.",
