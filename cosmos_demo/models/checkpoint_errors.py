@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from cosmos_demo.errors import Stopped, UserError, is_out_of_memory
+from cosmos_demo.models.quiet import quiet_libraries
 
 
 def incomplete(label: str, cause: str) -> UserError:
@@ -18,12 +19,9 @@ def incomplete(label: str, cause: str) -> UserError:
 @contextmanager
 def reading(label: str, part: str) -> Iterator[None]:
     """The libraries report a bad file with almost any type of exception."""
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
     try:
-        yield
+        with quiet_libraries():
+            yield
     except (Stopped, UserError, ImportError):
         raise
     except Exception as error:

@@ -1,7 +1,6 @@
 """Calls to one server. They run on an event loop, where a wait can be cancelled at any point."""
 
 import asyncio
-import logging
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import wait
@@ -28,8 +27,6 @@ Value = TypeVar("Value")
 class Connection:
     def __init__(self, address: Address) -> None:
         self.address = address
-        # At OPENAI_LOG=debug it would log whole requests, and replies that quote the key.
-        logging.getLogger("openai").setLevel(logging.WARNING)
         self.client = openai.AsyncOpenAI(
             base_url=address.url,
             # Never left out, or the client would send OPENAI_API_KEY.

@@ -20,7 +20,7 @@ from cosmos_demo.models.reasoners.weights import load_model
 
 # Batch, frame, colour, row, column. The Cosmos processors give a flat list of patches instead.
 _DIMENSIONS_OF_WHOLE_FRAMES = 5
-_UNGROUPED = "sdpa_ungrouped"
+_UNGROUPED = "sdpa_cosmos_demo"
 
 
 def _attend_ungrouped(
@@ -31,10 +31,6 @@ def _attend_ungrouped(
     keys, values = (each.repeat_interleave(group, dim=1) for each in (keys, values))
     ungrouped = SimpleNamespace(is_causal=module.is_causal)
     return sdpa_attention_forward(ungrouped, queries, keys, values, *others, **options)
-
-
-AttentionInterface.register(_UNGROUPED, _attend_ungrouped)
-AttentionMaskInterface.register(_UNGROUPED, sdpa_mask)
 
 
 class TorchContext:
@@ -87,6 +83,8 @@ class TorchNetwork:
         self.end_tokens = end_tokens_of(model)
         self._weight_bytes = sum(each.nbytes for each in (*model.parameters(), *model.buffers()))
         if model.dtype == torch.float16:
+            AttentionInterface.register(_UNGROUPED, _attend_ungrouped)
+            AttentionMaskInterface.register(_UNGROUPED, sdpa_mask)
             model.set_attn_implementation(_UNGROUPED)
 
     def encode(self, inputs: dict[str, Tensor], on_step: Callable[[float], None]) -> TorchContext:

@@ -15,9 +15,11 @@ def decode(
 ) -> np.ndarray:
     """The stock pipeline's pixels, unless `tiled`. `report` hears a fraction, and may raise."""
     vae = pipeline.vae
+    statistics = torch.tensor([vae.config.latents_mean, vae.config.latents_std], dtype=vae.dtype)
+    # Dividing by the inverse rounds as stock does.
     mean, inverse_spread = (
-        values.to(latents.device, vae.dtype).view(1, -1, 1, 1, 1)
-        for values in (pipeline._vae_latents_mean, pipeline._vae_latents_inv_std)
+        values.to(latents.device).view(1, -1, 1, 1, 1)
+        for values in (statistics[0], 1 / statistics[1])
     )
     blocks = vae.decoder.up_blocks
     total, done = len(blocks) * latents.shape[2] * (_tiles(vae, latents) if tiled else 1), 0

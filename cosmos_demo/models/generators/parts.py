@@ -11,7 +11,7 @@ from transformers import AutoTokenizer
 from cosmos_demo.models.checkpoint_errors import check_loaded, incomplete, reading
 from cosmos_demo.models.generators.checkpoint import INDEX, has_sound
 from cosmos_demo.quant.files import read_json
-from cosmos_demo.quant.headers import list_tensors
+from cosmos_demo.quant.headers import read_header
 
 _PIPELINE_FLAGS = ("default_use_system_prompt", "use_native_flow_schedule")
 
@@ -20,8 +20,6 @@ def load_parts(
     label: str, folder: Path, device: torch.device | str, dtype: torch.dtype
 ) -> dict[str, Any]:
     """The pipeline's arguments. The index is read for its flags alone: its names may be stale."""
-    diffusers.logging.set_verbosity_error()
-    diffusers.logging.disable_progress_bar()
     index = read_json(folder / INDEX)
     parts = {flag: index[flag] for flag in _PIPELINE_FLAGS if flag in index}
     with reading(label, "its tokenizer"):
@@ -57,7 +55,7 @@ def scheduler_with_shift(config: Mapping[str, Any], shift: float) -> Any:
 
 def _load_codec(label: str, kind: Any, folder: Path, dtype: torch.dtype) -> Any:
     for file in folder.glob("[!.]*.safetensors"):
-        list_tensors([file])  # Names a file that is cut off, or only a pointer.
+        read_header(file)  # Names a file that is cut off, or only a pointer.
     with reading(label, f"its {folder.name}/"):
         codec, report = kind.from_pretrained(
             folder, dtype=dtype, use_safetensors=True, output_loading_info=True

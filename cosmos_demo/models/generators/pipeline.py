@@ -2,10 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from cosmos_demo.models.generators.stock import Cosmos3OmniPipeline, preprocess_picture
+from cosmos_demo.models.generators.stock import Cosmos3OmniPipeline
 
 
 class LeanPipeline(Cosmos3OmniPipeline):
@@ -40,5 +41,7 @@ class LeanPipeline(Cosmos3OmniPipeline):
         if options["video"] is not None:
             return self.video_processor.preprocess_video(options["video"], **size)
         if options["image"] is not None:
-            return preprocess_picture(options["image"], **size).unsqueeze(2)
+            # It has the right size already. Stock rounds it this way, and a clip another.
+            picture = torch.from_numpy(np.array(options["image"])).permute(2, 0, 1)
+            return picture[None, :, None] / 127.5 - 1
         return None

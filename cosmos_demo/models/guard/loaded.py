@@ -49,7 +49,8 @@ def load_guard(guard: Guard, load: LoadRequest) -> "LoadedGuard":
 
 def _load_nvidia_parts(guard: Guard) -> tuple[Any, Any]:
     try:
-        from cosmos_guardrail.cosmos_guardrail import Blocklist, RetinaFaceFilter
+        with torch.no_grad():  # The import switches gradients off, which leaving this undoes.
+            from cosmos_guardrail.cosmos_guardrail import Blocklist, RetinaFaceFilter
 
         blocklist = Blocklist(guard.id)
         blocklist.is_safe("A first word, which loads the dictionaries.")
