@@ -2,10 +2,14 @@
 
 import ipaddress
 import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
 import platformdirs
+from annotated_types import Interval
 
 
 def from_environment(name: str, default: str | None = None) -> str | None:
@@ -15,6 +19,19 @@ def from_environment(name: str, default: str | None = None) -> str | None:
 def switched_on(name: str) -> bool:
     """Only a clear yes counts, since one of the switches turns the guardrail off."""
     return str(from_environment(name)).casefold() in ("1", "true", "yes", "on")
+
+
+@contextmanager
+def variables_set(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables, and afterwards put back what was there."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(before)
 
 
 def home() -> Path:
@@ -27,9 +44,11 @@ def home() -> Path:
 
 @dataclass(frozen=True)
 class Settings:
+    """pydantic fills each field from the flag of the same name, and checks it."""
+
     host: str = "127.0.0.1"
     # None takes the first free port from 7860.
-    port: int | None = None
+    port: Annotated[int, Interval(ge=1, le=65535)] | None = None
     model: str | None = None
     backend: str | None = None
     browser: bool = True
@@ -43,7 +62,7 @@ class Settings:
     mcp: bool = False
     kiosk: bool = False
     # How long a kiosk waits before it forgets its visitor.
-    idle_seconds: int = 60
+    idle_seconds: Annotated[int, Interval(ge=1, le=3600)] = 60
 
     @property
     def has_visitors(self) -> bool:

@@ -22,6 +22,7 @@ from cosmos_demo.cli import (
     space,
 )
 from cosmos_demo.errors import UserError
+from cosmos_demo.settings import variables_set
 
 _INTERRUPTED = 130
 
@@ -30,13 +31,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # A console may lack a model's characters.
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    if not sys.warnoptions:
-        # The libraries warn each other of deprecations, which a user can do nothing about.
-        warnings.filterwarnings("ignore", module=r"torch(vision)?\.")
     arguments = _parse(argv)
     try:
-        arguments.run(arguments)
+        _run(arguments)
     except UserError as error:
         print(f"cosmos-demo: {error}", file=sys.stderr)
         return 1
@@ -48,6 +45,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     return 0
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    from cosmos_demo.proxies import proxy_variables
+
+    telemetry = {"HF_HUB_DISABLE_TELEMETRY": os.environ.get("HF_HUB_DISABLE_TELEMETRY", "1")}
+    with variables_set(telemetry | proxy_variables(arguments.host)), warnings.catch_warnings():
+        if not sys.warnoptions:
+            # The libraries warn each other of deprecations, which a user can do nothing about.
+            warnings.filterwarnings("ignore", module=r"torch(vision)?\.")
+        arguments.run(arguments)
 
 
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:

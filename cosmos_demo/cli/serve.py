@@ -2,16 +2,13 @@
 
 import argparse
 import os
-from collections.abc import Callable
+import sys
 
 from cosmos_demo.cli.options import (
     add_both_models,
     manager_for,
 )
-from cosmos_demo.settings import Settings, from_environment, switched_on
-
-_HIGHEST_PORT = 65535
-_LONGEST_IDLE_SECONDS = 3600
+from cosmos_demo.settings import Settings, from_environment, switched_on, variables_set
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +21,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--port",
-        type=_whole_number(_HIGHEST_PORT),
         default=from_environment("port"),
         help="the port to listen on (default: the first free one from 7860)",
     )
@@ -67,7 +63,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--idle",
-        type=_whole_number(_LONGEST_IDLE_SECONDS),
         metavar="SECONDS",
         default=from_environment("idle", str(Settings.idle_seconds)),
         help="how soon the kiosk forgets a visitor (default: %(default)s)",
@@ -76,36 +71,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if arguments.kiosk:
-        os.environ["HF_HUB_OFFLINE"] = "1"  # Read once, as the Hub's library is imported.
-    from cosmos_demo.ui.server import serve
+    settings = settings_from(arguments)
+    # Read once, as the Hub's library is imported.
+    with variables_set({"HF_HUB_OFFLINE": "1"} if settings.kiosk else {}):
+        from cosmos_demo.ui.server import serve
 
-    serve(settings_from(arguments), manager_for(arguments))
+        serve(settings, manager_for(arguments))
 
 
 def settings_from(arguments: argparse.Namespace) -> Settings:
-    return Settings(
-        host=arguments.host,
-        port=arguments.port,
-        model=arguments.model,
-        backend=arguments.backend,
-        browser=not arguments.no_browser,
-        generator=arguments.generator,
-        guardrail=not arguments.no_guardrail,
-        shared=arguments.shared,
-        precision=arguments.precision,
-        auth=arguments.auth,
-        camera=arguments.camera,
-        mcp=arguments.mcp,
-        kiosk=arguments.kiosk,
-        idle_seconds=arguments.idle,
-    )
+    from pydantic import TypeAdapter, ValidationError
 
-
-def _whole_number(highest: int) -> Callable[[str], int]:
-    def number(text: str) -> int:
-        if not (text.isdecimal() and 0 < int(text) <= highest):
-            raise argparse.ArgumentTypeError(f"{text!r} is not a number from 1 to {highest}")
-        return int(text)
-
-    return number
+    renamed = {
+        "browser": not arguments.no_browser,
+        "guardrail": not arguments.no_guardrail,
+        "idle_seconds": arguments.idle,
+    }
+    try:
+        return TypeAdapter(Settings).validate_python(vars(arguments) | renamed)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name = str(fault["loc"][0]).removesuffix("_seconds")
+        problem = f"--{name} (or COSMOS_DEMO_{name.upper()}) cannot be {fault['input']!r}."
+        print(f"cosmos-demo: {problem} {fault['msg']}.", file=sys.stderr)
+        raise SystemExit(2) from None  # As for any other mistake in the arguments.

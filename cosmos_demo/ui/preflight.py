@@ -9,12 +9,14 @@ from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import UserError
 from cosmos_demo.hub import has_token
 from cosmos_demo.media.camera import Camera
+from cosmos_demo.proxies import check_proxies
 from cosmos_demo.settings import Settings, is_loopback, on_a_space
 from cosmos_demo.workflows.feeds import SharedCamera
 
 
 def check_settings(settings: Settings, manager: Manager) -> None:
     _check_address(settings)
+    check_proxies()
     login(settings)
     if settings.mcp and not find_spec("mcp"):
         raise UserError("--mcp needs a package that is missing.", 'Run: pip install "gradio[mcp]"')

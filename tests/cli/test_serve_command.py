@@ -19,7 +19,7 @@ def test_help_imports_neither_torch_nor_gradio(command):
     result = subprocess.run(run, capture_output=True, text=True, check=True, cwd=ROOT)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "argparse" in imported
-    assert not imported & {"torch", "gradio", "transformers", "diffusers"}
+    assert not imported & {"torch", "gradio", "transformers", "diffusers", "pydantic"}
 
 
 def test_a_port_in_use_is_explained(capsys):
@@ -30,9 +30,9 @@ def test_a_port_in_use_is_explained(capsys):
 
 def test_a_bad_port_in_the_environment_is_refused(monkeypatch, capsys):
     monkeypatch.setenv("COSMOS_DEMO_PORT", "eighty")
-    with pytest.raises(SystemExit):
+    with pytest.raises(SystemExit, match="2"):
         main([])
-    assert "'eighty' is not a number" in capsys.readouterr().err
+    assert "COSMOS_DEMO_PORT) cannot be 'eighty'" in capsys.readouterr().err
 
 
 def test_the_page_is_up_on_loopback_with_no_model_and_leaves_nothing_behind(tmp_path):
