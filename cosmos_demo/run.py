@@ -5,8 +5,10 @@ mode may be held across a yield: the work holds them, and only events cross over
 """
 
 import contextvars
+import math
 import queue
 import threading
+import time
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field, replace
 
@@ -39,6 +41,13 @@ class ChildStop(threading.Event):
 
     def is_set(self) -> bool:
         return super().is_set() or self._parent.is_set()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Setting the parent wakes nobody who waits here, so this polls."""
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        while not self.is_set() and (left := deadline - time.monotonic()) > 0:
+            super().wait(min(left, _POLL_SECONDS))
+        return self.is_set()
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import os
 import shutil
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,7 +21,7 @@ _PATIENCE_MS = 600_000
 
 @contextmanager
 def _page(browser: Browser, settings: Settings, size: tuple[int, int]) -> Iterator[Page]:
-    with running_app(settings, Manager(), threading.Event()) as url:
+    with running_app(settings, Manager()) as url:
         page = browser.new_page(
             viewport={"width": size[0], "height": size[1]}, reduced_motion="reduce"
         )

@@ -2,7 +2,6 @@
 
 import math
 import shutil
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cosmos_demo.profiles import Profile
+from cosmos_demo.ui.shutdown import Shutdown
 from cosmos_demo.ui.visits import PUBLIC, RESULTS, VISITS
 
 _SECONDS_BETWEEN_SWEEPS = 30
@@ -20,7 +20,7 @@ class FileCleaner:
     profile: Profile
     scratch: Path
 
-    def run(self, shutdown: threading.Event) -> None:
+    def run(self, shutdown: Shutdown) -> None:
         while not shutdown.wait(_SECONDS_BETWEEN_SWEEPS):
             self.sweep(time.time())
 

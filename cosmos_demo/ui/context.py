@@ -1,6 +1,5 @@
 """What every tab and the kiosk are built from."""
 
-import threading
 from dataclasses import dataclass
 
 from cosmos_demo.catalog.generators import GENERATORS, Generator
@@ -10,6 +9,7 @@ from cosmos_demo.profiles import Profile
 from cosmos_demo.settings import Settings, home
 from cosmos_demo.ui.galleries import Galleries
 from cosmos_demo.ui.models import FixedMenu, ModelMenu
+from cosmos_demo.ui.shutdown import Shutdown
 from cosmos_demo.ui.visits import RESULTS, Visits
 from cosmos_demo.workflows.ask import AskWorkflow
 from cosmos_demo.workflows.feeds import SharedCamera
@@ -28,7 +28,7 @@ class App:
     reasoners: ModelMenu[Reasoner]
     generators: ModelMenu[Generator]
     camera: SharedCamera | None
-    shutdown: threading.Event
+    shutdown: Shutdown
 
 
 def assemble(
@@ -37,7 +37,7 @@ def assemble(
     manager: Manager,
     visits: Visits,
     camera: SharedCamera | None,
-    shutdown: threading.Event,
+    shutdown: Shutdown,
 ) -> App:
     reasoners: ModelMenu[Reasoner] = FixedMenu(manager.reasoner, settings.model)
     generators: ModelMenu[Generator] = FixedMenu(manager.generator, settings.generator)

@@ -41,8 +41,8 @@ _LONGEST_SENT_FRAME = 2_000_000
 class _StopWhenAbandoned(ChildStop):
     """Also set once the page has stopped polling, however it went away."""
 
-    def __init__(self, whole: threading.Event) -> None:
-        super().__init__(whole)
+    def __init__(self, parent: threading.Event) -> None:
+        super().__init__(parent)
         self.polled_at = time.monotonic()
 
     def is_set(self) -> bool:
@@ -157,14 +157,8 @@ def _begin(
             with camera.opened() if camera else nullcontext(own_feed) as feed:
                 if watching.stop is stop:
                     watching.feed = feed
-                watch(
-                    app.manager,
-                    feed,
-                    wanted.question,
-                    options,
-                    RunContext(keep, stop),
-                    app.shutdown,
-                )
+                run, stop_download = RunContext(keep, stop), app.shutdown.stop_flag()
+                watch(app.manager, feed, wanted.question, options, run, stop_download)
         except Stopped:
             pass
         except Exception as error:

@@ -17,6 +17,7 @@ from cosmos_demo.run import RunContext
 from cosmos_demo.scratch import scratch_folder
 from cosmos_demo.settings import Settings, home, on_zerogpu
 from cosmos_demo.ui.preflight import check_settings, owner_notes, shared_camera
+from cosmos_demo.ui.shutdown import Shutdown
 from cosmos_demo.workflows.warm_up import warm_up
 
 if TYPE_CHECKING:
@@ -26,8 +27,8 @@ if TYPE_CHECKING:
 def serve(settings: Settings, manager: Manager | None = None) -> None:
     """Run until Ctrl-C or SIGTERM."""
     manager = manager or Manager(settings.backend, precision=settings.precision)
-    shutdown = threading.Event()
-    signal.signal(signal.SIGTERM, lambda number, frame: shutdown.set())
+    shutdown = Shutdown()
+    signal.signal(signal.SIGTERM, lambda number, frame: shutdown.request())
     with running_app(settings, manager, shutdown) as url, suppress(KeyboardInterrupt):
         print(f"Cosmos Demo is at {url}  (Ctrl-C stops it)", flush=True)
         while not shutdown.wait(0.5):
@@ -36,10 +37,10 @@ def serve(settings: Settings, manager: Manager | None = None) -> None:
 
 @contextmanager
 def running_app(
-    settings: Settings, manager: Manager, shutdown: threading.Event | None = None
+    settings: Settings, manager: Manager, shutdown: Shutdown | None = None
 ) -> Iterator[str]:
     """Give the page's address as soon as it is up. Models load afterwards, except on ZeroGPU."""
-    profile, shutdown = profile_for(settings), shutdown or threading.Event()
+    profile, shutdown = profile_for(settings), shutdown or Shutdown()
     manager.queue_limit.most = profile.most_requests
     with scratch_folder(home() / "uploads") as scratch, closing(manager):
         # Gradio reads both as it is imported.
@@ -69,13 +70,13 @@ def running_app(
         try:
             yield url
         finally:
-            shutdown.set()
+            shutdown.request()
             app.visits.stop_all()
             page.close(verbose=False)
 
 
 def _warm_up(app: "App") -> None:
-    manager, stages = app.manager, set()
+    manager, stop, stages = app.manager, app.shutdown.stop_flag(), set()
 
     def log(event: Event) -> None:
         text = (
@@ -93,7 +94,7 @@ def _warm_up(app: "App") -> None:
         print(f"{trouble.problem} {trouble.remedy}\n  {trouble.command}", file=sys.stderr)
     if app.profile.fixed_models:
         with suppress(Stopped):
-            for failure in warm_up(manager, app.settings, RunContext(log, app.shutdown)):
+            for failure in warm_up(manager, app.settings, RunContext(log, stop)):
                 print(failure, file=sys.stderr)
     elif manager.hosts(Reasoner):
-        manager.preload(manager.reasoner(app.settings.model or None), app.shutdown)
+        manager.preload(manager.reasoner(app.settings.model or None), stop)

@@ -43,9 +43,11 @@ def start_app(monkeypatch):
     monkeypatch.setenv("GRADIO_TEMP_DIR", "")  # The app sets it; this puts it back afterwards.
     with ExitStack() as apps:
 
-        def start(model=None, manager=None, **more):
+        def start(model=None, manager=None, shutdown=None, **more):
             settings = Settings(model=model and str(model), browser=False, **more)
-            return apps.enter_context(running_app(settings, manager or Manager(detect=cpu)))
+            return apps.enter_context(
+                running_app(settings, manager or Manager(detect=cpu), shutdown)
+            )
 
         yield start
 

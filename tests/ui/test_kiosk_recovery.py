@@ -7,6 +7,7 @@ from cosmos_demo.profiles import KIOSK
 from cosmos_demo.settings import Settings
 from cosmos_demo.ui.context import assemble
 from cosmos_demo.ui.kiosk import state, supervisor
+from cosmos_demo.ui.shutdown import Shutdown
 from cosmos_demo.ui.visits import Visit, Visits
 from cosmos_demo.workflows.ask import AskOptions, AskRequest
 from tests.support.waiting import wait_until
@@ -18,7 +19,7 @@ def kiosk(manager, reasoner, video, tmp_path, monkeypatch):
     monkeypatch.setattr(supervisor, "os", SimpleNamespace(_exit=exits.append))
     monkeypatch.setattr(supervisor, "_SECONDS_TO_END", 0)
     app = assemble(
-        Settings(model=name, kiosk=True), KIOSK, manager, Visits(tmp_path), None, threading.Event()
+        Settings(model=name, kiosk=True), KIOSK, manager, Visits(tmp_path), None, Shutdown()
     )
     watchdog, visitor = supervisor.Supervisor(app), state.KioskState()
 
@@ -29,7 +30,7 @@ def kiosk(manager, reasoner, video, tmp_path, monkeypatch):
         return visitor.view()
 
     yield SimpleNamespace(ask=ask, app=app, exits=exits, supervisor=watchdog)
-    app.shutdown.set()
+    app.shutdown.request()
     wait_until(
         lambda: not [each for each in threading.enumerate() if each.name.startswith("kiosk")]
     )
@@ -39,7 +40,7 @@ def test_a_failed_model_is_warmed_up_again_and_one_that_keeps_failing_ends_the_a
     steps.before = lambda: 1 / 0
     assert kiosk.ask()["error"]["remedy"] == "Please try again."
     wait_until(lambda: kiosk.exits)
-    assert kiosk.app.shutdown.is_set()
+    assert kiosk.app.shutdown.wait(0)
 
 
 def test_one_failure_is_recovered_from(kiosk, steps):
@@ -52,7 +53,7 @@ def test_one_failure_is_recovered_from(kiosk, steps):
     wait_until(lambda: kiosk.supervisor.content)
     assert len(kiosk.app.manager.loaded()) == 2
     assert "Fine." in kiosk.ask()["turn"]["answer"]
-    assert not kiosk.app.shutdown.is_set()
+    assert not kiosk.app.shutdown.wait(0)
 
 
 def test_a_model_that_hangs_ends_the_app(kiosk, steps, monkeypatch):

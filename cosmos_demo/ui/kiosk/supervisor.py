@@ -11,7 +11,7 @@ from cosmos_demo.errors import Outage, Stopped, UserError
 from cosmos_demo.events import Event, Progress, Sampled
 from cosmos_demo.examples import load_examples
 from cosmos_demo.models.reasoners.job import PrefillJob
-from cosmos_demo.run import ChildStop, RunContext
+from cosmos_demo.run import RunContext
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.kiosk.content import KioskContent, load_content
 from cosmos_demo.workflows.ask import AskOptions
@@ -49,7 +49,7 @@ class Supervisor:
 
     def restart_app(self) -> None:
         print("The models keep failing, so the app ends, to be started afresh.", file=sys.stderr)
-        self._app.shutdown.set()
+        self._app.shutdown.request()
         # A thread that is stuck in the GPU's driver would hold the process for ever.
         forced_exit = threading.Timer(_SECONDS_TO_END, os._exit, [1])
         forced_exit.daemon = True
@@ -70,7 +70,8 @@ class Supervisor:
     def _load(self) -> None:
         app = self._app
         for attempt in range(_TRIES_BEFORE_OPENING):
-            failures = warm_up(app.manager, app.settings, RunContext(self._show, app.shutdown))
+            run = RunContext(self._show, app.shutdown.stop_flag())
+            failures = warm_up(app.manager, app.settings, run)
             for failure in [] if attempt else failures:
                 print(f"{failure} For a kiosk, run `cosmos-demo prepare` first.", file=sys.stderr)
             # A server may have been switched on at the same moment. Waiting fixes nothing else.
@@ -87,10 +88,10 @@ class Supervisor:
         app, options = self._app, AskOptions(self._app.settings.model)
         self.status = "Watching the examples"
         for example in load_examples().values():
-            *_, sampled = app.ask_workflow.sample(example.video, options, ChildStop(app.shutdown))
+            *_, sampled = app.ask_workflow.sample(example.video, options, app.shutdown.stop_flag())
             assert isinstance(sampled, Sampled)
             job = PrefillJob(sampled.clip, options.think)
-            app.manager.prefill(app.manager.reasoner(options.model), job, ChildStop(app.shutdown))
+            app.manager.prefill(app.manager.reasoner(options.model), job, app.shutdown.stop_flag())
 
     def _show(self, event: Event) -> None:
         if isinstance(event, Progress):
