@@ -8,8 +8,6 @@ from typing import Any
 
 from cosmos_demo.errors import UserError
 
-# How many frames each mode starts from.
-START_FRAMES = {"image": 0, "video": 0, "animate": 1, "continue": 5}
 SIZE_STEP, FRAME_STEP = 16, 4
 
 

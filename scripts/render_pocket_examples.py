@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from cosmos_demo.catalog.generators import POCKET
+from cosmos_demo.catalog.modes import MODES, default_mode
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.examples import EXAMPLES
 from cosmos_demo.media import write_png
@@ -23,7 +24,12 @@ def save_frame(path: Path, at_start: bool, result: Result) -> Path:
 def main() -> None:
     generate_workflow = GenerateWorkflow(Manager())
     for idea in POCKET.capabilities.ideas:
-        options = GenerateOptions(idea.prompt, video=idea.mode != "image", preset="quality", seed=1)
+        options = GenerateOptions(
+            idea.prompt,
+            default_mode(video=MODES[idea.mode].video, has_start=False),
+            preset="quality",
+            seed=1,
+        )
         save = partial(save_frame, EXAMPLES / str(idea.picture), idea.start is not None)
         list(generate_workflow.generate(GenerateRequest(options, POCKET.id), save))
 

@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from cosmos_demo.catalog.generators import PRESETS
+from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.cli.options import add_backend, add_generator, add_generator_server, manager_for
 
 
@@ -26,6 +27,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=Path,
         metavar="FILE",
         help="a picture to animate, or a clip to continue",
+    )
+    parser.add_argument(
+        "--mode", choices=MODES, help="(default: by --out and the file to start from)"
     )
     add_generator(parser, "--model", "--generator", inherit=True)
     add_backend(parser, inherit=True)
@@ -63,13 +67,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from cosmos_demo.cli.generation import generate_file, is_video_file, read_prompt
+    from cosmos_demo.cli.generation import generate_file, mode_for, read_prompt
     from cosmos_demo.workflows.generate import GenerateRequest, GenerateWorkflow
     from cosmos_demo.workflows.recipes import GenerateOptions, parse_size
 
     options = GenerateOptions(
         prompt=read_prompt(arguments.prompt_file) if arguments.prompt_file else arguments.prompt,
-        video=is_video_file(arguments.out, arguments.frames, arguments.start),
+        mode=mode_for(arguments.out, arguments.mode, arguments.frames, arguments.start),
         preset=arguments.preset,
         aspect=arguments.aspect,
         size=None if arguments.size is None else parse_size(arguments.size),

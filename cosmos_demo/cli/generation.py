@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from cosmos_demo.catalog import Generator
+from cosmos_demo.catalog.modes import default_mode, mode_named
 from cosmos_demo.cli.console import Console
 from cosmos_demo.cli.machine import machine_notes
 from cosmos_demo.engines.defaults import real_generator_advice
@@ -41,7 +42,7 @@ def read_prompt(file: Path) -> str:
     return "\n".join(text.splitlines())
 
 
-def is_video_file(out: Path, frames: int | None, start: Path | None) -> bool:
+def mode_for(out: Path, mode: str | None, frames: int | None, start: Path | None) -> str:
     suffix = out.suffix.lower()
     if suffix not in (".png", ".mp4") or out.is_dir():
         problem = f"{out} is a folder." if out.is_dir() else f"{out.name} is not a PNG or an MP4."
@@ -53,7 +54,9 @@ def is_video_file(out: Path, frames: int | None, start: Path | None) -> bool:
         raise UserError("One frame is an image.", "End --out in .png, or ask for more frames.")
     if start and start.exists() and out.exists() and start.samefile(out):
         raise UserError(f"{out} is the clip to continue, and would be lost.", "Give another --out.")
-    return suffix == ".mp4"
+    if mode and mode_named(mode).video != (suffix == ".mp4"):
+        raise UserError(f"The {mode} mode does not make a {suffix} file.", "Give another --out.")
+    return mode or default_mode(video=suffix == ".mp4", has_start=bool(start))
 
 
 def generate_file(

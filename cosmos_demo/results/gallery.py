@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
+from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.errors import UserError
 from cosmos_demo.media import read_clip, thumbnail_jpeg, write_png
-from cosmos_demo.recipe import START_FRAMES
 from cosmos_demo.results.record import Record, Result
 from cosmos_demo.results.writing import check_destination, write_result
 from cosmos_demo.storage import UNFINISHED, NewerFormat, atomically, write_json
@@ -44,7 +44,7 @@ class Entry:
 
     @property
     def start_files(self) -> list[Path]:
-        count = START_FRAMES[self.record.recipe.mode]
+        count = MODES[self.record.recipe.mode].start_frames
         return [self.folder / f"start-{number}.png" for number in range(count)]
 
     def start(self) -> tuple[np.ndarray, ...]:

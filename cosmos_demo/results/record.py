@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter, with_config
 
+from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.media import Sound
-from cosmos_demo.recipe import START_FRAMES, Recipe
+from cosmos_demo.recipe import Recipe
 from cosmos_demo.storage import parse_json
 
 FORMAT = 1
@@ -46,7 +47,7 @@ class Record:
         # pydantic would read "4" as 4.
         read = record.as_dict() | {"format": stored["format"]}
         converted = any(stored.get(key, value) != value for key, value in read.items())
-        if converted or record.recipe.mode not in START_FRAMES or record.recipe.fps <= 0:
+        if converted or record.recipe.mode not in MODES or record.recipe.fps <= 0:
             raise ValueError("not a record")
         return record
 

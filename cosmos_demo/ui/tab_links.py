@@ -7,13 +7,13 @@ from typing import Any
 import gradio as gr
 
 from cosmos_demo.catalog.generators import POCKET
+from cosmos_demo.catalog.modes import default_mode
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Event
 from cosmos_demo.ui.ask.conversation import Conversation
 from cosmos_demo.ui.ask.media_actions import MediaActions
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.failures import describe_failure
-from cosmos_demo.ui.generate.controls import FROM_A_FILE
 from cosmos_demo.ui.generate.form import Updates
 from cosmos_demo.ui.generate.form_actions import FormActions
 from cosmos_demo.ui.generate.state import GenerateState
@@ -57,7 +57,7 @@ def connect_tabs(app: App, asking: MediaActions, generating: FormActions) -> Non
             typed,
         )
         yield {
-            make.mode: FROM_A_FILE,
+            make.mode: default_mode(video=True, has_start=True),
             make.prompt: _GOES_ON,
             make.undo: gr.update(visible=bool(typed)),
         }

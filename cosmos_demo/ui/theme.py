@@ -5,6 +5,8 @@ from typing import Any
 
 import gradio as gr
 
+from cosmos_demo.catalog.modes import MODES
+
 STATIC = Path(__file__).parent / "static"
 # For the page's own events: they draw their own progress, and are no part of the API.
 PRIVATE_EVENT: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
@@ -44,6 +46,7 @@ def launch_look(*, remember_visitors: bool, kiosk: bool = False) -> dict[str, An
         "theme": theme,
         "head": f"<script>{_read_scripts(*scripts)}</script>",
         "css_paths": sorted(each for each in STATIC.glob("*.css") if kiosk or each.stem != "kiosk"),
+        "css": _mode_css(),
         "favicon_path": STATIC / "icon.svg",
     }
 
@@ -59,6 +62,16 @@ def widget(name: str, value: Any = None, *, also: tuple[str, ...] = (), **option
         js_on_load=_read_scripts("shared", name, *also),
         apply_default_css=False,
         **options,
+    )
+
+
+def _mode_css() -> str:
+    """Hides the Generate tab's controls that the chosen mode does not use."""
+    unused = [(name, "#generate-media") for name, mode in MODES.items() if not mode.start_frames]
+    unused += [(name, "#length") for name, mode in MODES.items() if not mode.video]
+    return "\n".join(
+        f'.generate-tab:has(#mode input[value="{name}"]:checked) {control} {{ display: none; }}'
+        for name, control in unused
     )
 
 

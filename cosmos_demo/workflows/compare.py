@@ -70,9 +70,7 @@ def _answering(model: Reasoner, manager: Manager, run: RunContext) -> str:
 def _generating(model: Generator, manager: Manager, run: RunContext) -> str:
     # The prompt is the app's own and the picture is thrown away, so no guard is loaded.
     idea = next(idea for idea in model.capabilities.ideas if idea.mode == "image")
-    recipe = make_recipe(
-        GenerateOptions(idea.prompt, False, steps=_STEPS, seed=0), model, "image", None
-    )
+    recipe = make_recipe(GenerateOptions(idea.prompt, idea.mode, steps=_STEPS, seed=0), model)
     manager.complete(model, GenerateJob(replace(recipe, steps=1)), Generated, run)
     made = manager.complete(model, GenerateJob(recipe), Generated, run)
     return f"{made.seconds:.2f} s for a {recipe.width}×{recipe.height} image in {_STEPS} steps"

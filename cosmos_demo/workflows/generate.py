@@ -10,13 +10,13 @@ import numpy as np
 
 from cosmos_demo.backends.registry import traits_for
 from cosmos_demo.catalog.generators import Generator as GeneratorModel
+from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Event, Generated, Note, Saved
 from cosmos_demo.media import Limits, crop_to, read_ending
 from cosmos_demo.models.generators.job import GenerateJob
 from cosmos_demo.profiles import LOCAL, Profile
-from cosmos_demo.recipe import START_FRAMES
 from cosmos_demo.results import Record, Result
 from cosmos_demo.run import RunContext, stream_events
 from cosmos_demo.workflows.guarding import Guarding, Screening
@@ -36,10 +36,13 @@ class GenerateRequest:
     until: float | None = None
 
     def __post_init__(self) -> None:
-        if self.start and not self.options.video:
+        mode = MODES[self.options.mode]
+        if mode.start_frames and not self.start:
+            raise UserError("There is nothing to start from.", "Add a picture or a clip.")
+        if self.start and not mode.start_frames:
             raise UserError(
-                "Only a video can start from a picture or a clip.",
-                "Ask for a video, or leave the file out.",
+                f"The {mode.name} mode does not start from a picture or a clip.",
+                "Choose another mode, or leave the file out.",
             )
 
 
@@ -113,19 +116,23 @@ class GenerateWorkflow:
 def _prepare(
     request: GenerateRequest, model: GeneratorModel, limits: Limits, stop: threading.Event
 ) -> tuple[GenerateJob, list[str]]:
-    start, warnings = request.start, []
-    if isinstance(start, Path):
-        rate = frame_rate(request.options, model)
+    options, start, warnings = request.options, request.start, []
+    mode = MODES[options.mode]
+    if isinstance(start, tuple):
+        still = len(start) == 1
+    else:
+        rate = frame_rate(options, model)
         ending = read_ending(
-            start, START_FRAMES["continue"], rate, until=request.until, limits=limits, stop=stop
+            start, mode.start_frames, rate, until=request.until, limits=limits, stop=stop
         )
-        still = len(set(ending.times)) == 1 and ending.times[0] == 0
-        start, warnings = tuple(ending.frames[-1:] if still else ending.frames), [*ending.warnings]
-    mode = "video" if request.options.video else "image"
-    if start:
-        mode = "animate" if len(start) == START_FRAMES["animate"] else "continue"
+        start, warnings, still = tuple(ending.frames), [*ending.warnings], not any(ending.times)
+    if still and mode.start_frames > 1:
+        if mode.for_a_picture is None:
+            raise UserError(f"The {mode.name} mode needs a clip.", "Give one, not a picture.")
+        mode = MODES[mode.for_a_picture]
+    start = start[-mode.start_frames :]
     start_size = (start[0].shape[1], start[0].shape[0]) if start else None
-    recipe = make_recipe(request.options, model, mode, start_size)
+    recipe = make_recipe(replace(options, mode=mode.name), model, start_size)
     start = tuple(crop_to(frame, (recipe.width, recipe.height)) for frame in start)
     return GenerateJob(recipe, start, request.previews), warnings + cautions(recipe, model)
 

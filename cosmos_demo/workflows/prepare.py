@@ -33,7 +33,7 @@ def kiosk_store() -> KioskStore:
 
 
 def request_for(idea: Idea, preset: str, generator: str | None) -> GenerateRequest:
-    options = GenerateOptions(idea.prompt, idea.mode != "image", preset)
+    options = GenerateOptions(idea.prompt, idea.mode, preset)
     return GenerateRequest(
         options, generator, EXAMPLES / idea.start if idea.start else (), previews=True
     )

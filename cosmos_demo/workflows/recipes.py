@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from cosmos_demo.catalog.generators import PRESETS, Generator, Size, Tier
+from cosmos_demo.catalog.modes import MODES, mode_named
 from cosmos_demo.errors import UserError
-from cosmos_demo.recipe import FRAME_STEP, SIZE_STEP, START_FRAMES, Recipe, parse_structured
+from cosmos_demo.recipe import FRAME_STEP, SIZE_STEP, Recipe, parse_structured
 from cosmos_demo.workflows.checks import check_length, check_range, well_formed
 
 # torch's generator for the CPU reads no more bits of a seed than these.
@@ -23,7 +24,7 @@ class GenerateOptions:
     """None leaves a setting to the preset."""
 
     prompt: str
-    video: bool
+    mode: str
     preset: str = "draft"
     aspect: str | None = None
     size: Size | None = None
@@ -43,6 +44,7 @@ class GenerateOptions:
         check_length("The prompt", self.prompt)
         check_length("The negative prompt", self.negative_prompt or "")
         parse_structured(self.prompt)
+        mode_named(self.mode)
         if self.preset not in PRESETS:
             problem = f"There is no preset called {self.preset[:40]!r}."
             raise UserError(problem, f"Choose {' or '.join(PRESETS)}.")
@@ -61,11 +63,15 @@ class GenerateOptions:
         if self.sound and not self.video:
             raise UserError("An image has no sound.", "Ask for a video, or turn sound off.")
 
+    @property
+    def video(self) -> bool:
+        return MODES[self.mode].video
+
     @staticmethod
     def repeating(recipe: Recipe) -> "GenerateOptions":
         settings = vars(recipe).copy()
         size = (settings.pop("width"), settings.pop("height"))
-        return GenerateOptions(video=settings.pop("mode") != "image", size=size, **settings)
+        return GenerateOptions(size=size, **settings)
 
 
 def parse_size(text: str) -> Size:
@@ -82,14 +88,14 @@ def frame_rate(options: GenerateOptions, model: Generator) -> float:
 
 
 def make_recipe(
-    options: GenerateOptions, model: Generator, mode: str, start_size: Size | None
+    options: GenerateOptions, model: Generator, start_size: Size | None = None
 ) -> Recipe:
     capabilities = model.capabilities
     preset = capabilities.preset(options.preset, video=options.video)
     width, height = options.size or _size_in(preset.tier, options.aspect, start_size, model)
     negative = capabilities.video_negative if options.video else ""
     recipe = Recipe(
-        mode=mode,
+        mode=options.mode,
         prompt=well_formed(options.prompt).strip(),
         negative_prompt=well_formed(_given(options.negative_prompt, negative)).strip(),
         width=width,
@@ -161,7 +167,8 @@ def _check_frames(recipe: Recipe, model: Generator) -> None:
     frames, size, tiers = recipe.frames, (recipe.width, recipe.height), model.capabilities.tiers
     roomy = (tier for tier in tiers if max(map(math.prod, tier.sizes.values())) >= math.prod(size))
     most = next(roomy, tiers[-1]).most_frames
-    fewest = 1 if recipe.mode == "image" else max(1, START_FRAMES[recipe.mode]) + FRAME_STEP
+    mode = MODES[recipe.mode]
+    fewest = max(1, mode.start_frames) + FRAME_STEP if mode.video else 1
     if frames > most:
         problem = f"{model.name} cannot make {frames:,} frames at {shown_size(size)}."
         raise UserError(problem, f"Ask for at most {most}.")

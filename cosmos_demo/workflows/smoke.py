@@ -44,7 +44,7 @@ def smoke_test(
         capabilities = generate_workflow.manager.generator(generator).capabilities
         idea = next(idea for idea in capabilities.ideas if idea.mode == "image")
         options = GenerateOptions(
-            idea.prompt, False, size=min(capabilities.sizes, key=math.prod), steps=4, seed=0
+            idea.prompt, idea.mode, size=min(capabilities.sizes, key=math.prod), steps=4, seed=0
         )
         with tempfile.TemporaryDirectory() as folder:
             gallery = Gallery(Path(folder))

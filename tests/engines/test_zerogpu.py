@@ -52,15 +52,13 @@ def test_the_defaults_stay_under_the_size_at_which_quota_doubles(has_token):
 
 def test_durations_cover_the_published_times_and_the_defaults_fit_an_anonymous_visitor():
     def making(**options):
-        wanted = GenerateOptions("x", **{"video": True} | options)
-        return seconds_to_make(
-            make_recipe(wanted, NANO_NVFP4, "video" if wanted.video else "image", None)
-        )
+        wanted = GenerateOptions("x", **{"mode": "video"} | options)
+        return seconds_to_make(make_recipe(wanted, NANO_NVFP4))
 
     for size, published in [((320, 192), 11.2), ((832, 480), 112), ((1280, 720), 392)]:
         assert published < making(size=size, frames=189, steps=35) < 1.4 * published + 20
     asking = seconds_for(job(noise_clip(times=range(64)), max_tokens=ZEROGPU.max_tokens))
-    for seconds in (asking, making(), making(video=False, preset="quality")):
+    for seconds in (asking, making(), making(mode="image", preset="quality")):
         assert seconds * QUOTA_FACTOR < ANONYMOUS_QUOTA_SECONDS
 
 

@@ -7,8 +7,9 @@ import torch
 from diffusers import UniPCMultistepScheduler
 from PIL import Image
 
+from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.models.generators.job import GenerateJob
-from cosmos_demo.recipe import START_FRAMES, Recipe
+from cosmos_demo.recipe import Recipe
 from cosmos_demo.workflows.generate import GenerateRequest
 from cosmos_demo.workflows.recipes import GenerateOptions
 
@@ -17,7 +18,7 @@ SMALL = Recipe("image", "a kite", "blur", 48, 32, 1, 24, 3, 4, 3, seed=7)
 
 def job(mode="image", previews=False, **changes):
     recipe = replace(SMALL, **{"mode": mode, "frames": 1 if mode == "image" else 9} | changes)
-    shape = (START_FRAMES[mode], recipe.height, recipe.width, 3)
+    shape = (MODES[mode].start_frames, recipe.height, recipe.width, 3)
     start = np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)
     return GenerateJob(recipe, tuple(start), previews)
 
@@ -33,7 +34,7 @@ def frames_of(manager, name, asked):
 def make(generate_workflow, name, prompt="a kite", start=(), **options):
     """The workflow's result, before it is written."""
     results = []
-    options = GenerateOptions(prompt, **{"video": False, "size": (32, 32), "steps": 2} | options)
+    options = GenerateOptions(prompt, **{"mode": "image", "size": (32, 32), "steps": 2} | options)
     list(generate_workflow.generate(GenerateRequest(options, str(name), start), results.append))
     return results[0]
 

@@ -19,7 +19,9 @@ def test_a_picture_is_cropped_and_never_stretched(generate_workflow, generator, 
     picture = np.zeros((60, 240, 3), np.uint8)
     picture[:, 80:160] = 200
     Image.fromarray(picture).save(tmp_path / "wide.png")
-    result = make(generate_workflow, generator(), start=tmp_path / "wide.png", video=True, frames=5)
+    result = make(
+        generate_workflow, generator(), start=tmp_path / "wide.png", mode="continue", frames=5
+    )
     assert result.record.recipe.mode == "animate"
     assert np.array_equal(result.start, np.full((1, 32, 32, 3), 200))
 
@@ -34,14 +36,14 @@ def test_a_clip_goes_on_from_its_end_at_the_new_frame_rate(
     frames = ((n / rate, np.full((32, 32, 3), 8 * n, np.uint8)) for n in range(count))
     write_mp4(tmp_path / "counting.mp4", frames)
     result = make(
-        generate_workflow, generator(), start=tmp_path / "counting.mp4", video=True, frames=9
+        generate_workflow, generator(), start=tmp_path / "counting.mp4", mode="continue", frames=9
     )
     assert result.record.recipe.mode == "continue"
     assert [round(frame.mean() / 8) for frame in result.start] == numbers
 
 
 def test_a_picture_for_an_image_is_refused_and_not_ignored(generate_workflow):
-    with pytest.raises(UserError, match="Only a video can start"):
+    with pytest.raises(UserError, match="image mode does not start"):
         make(generate_workflow, "pocket", start=EXAMPLES / "dominoes.jpg")
 
 

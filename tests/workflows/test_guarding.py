@@ -36,7 +36,7 @@ def test_nvidias_guardrail_screens_the_prompt_and_blurs_faces(
     nvidia_guard, hub, generate_workflow, generator, monkeypatch
 ):
     monkeypatch.setenv("HF_TOKEN", "hf_member")
-    settings = {"video": True, "frames": 5, "seed": 1}
+    settings = {"mode": "video", "frames": 5, "seed": 1}
     guarded = make(generate_workflow, generator(), **settings)
     bare = make(
         GenerateWorkflow(generate_workflow.manager, guardrail=False), generator(), **settings

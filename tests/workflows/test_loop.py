@@ -96,7 +96,7 @@ def test_models_that_do_not_fit_together_swap_once(reasoner, tmp_path):
         Gallery(tmp_path / "gallery"),
     )
     request = GenerateRequest(
-        GenerateOptions("A red ball.", False, steps=1, seed=2**32 - 1), "pocket"
+        GenerateOptions("A red ball.", "image", steps=1, seed=2**32 - 1), "pocket"
     )
     *events, ranked = best_of(
         GenerateWorkflow(manager),

@@ -12,7 +12,7 @@ from cosmos_demo.workflows.recipes import GenerateOptions, cautions, make_recipe
 
 
 def recipe(model=NANO_NVFP4, mode="video", start_size=None, prompt="a kite", **options):
-    return make_recipe(GenerateOptions(prompt, mode != "image", **options), model, mode, start_size)
+    return make_recipe(GenerateOptions(prompt, mode, **options), model, start_size)
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_all_that_a_model_offers_is_possible_and_repeats_exactly(model):
     for options in offers:
         made = recipe(model, **options)
         assert cautions(made, model) == []
-        assert make_recipe(GenerateOptions.repeating(made), model, "video", None) == made
+        assert make_recipe(GenerateOptions.repeating(made), model) == made
 
 
 @pytest.mark.parametrize(

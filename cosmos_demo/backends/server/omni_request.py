@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from cosmos_demo.media import mp4_bytes, png_bytes
 from cosmos_demo.models.control_tokens import defuse_for_any_model as as_text
 from cosmos_demo.models.generators.job import GenerateJob
+from cosmos_demo.models.generators.modes import module_for
 from cosmos_demo.recipe import parse_structured
 
 # For the chat template, the system prompt and the sentences about size and length.
@@ -28,13 +28,10 @@ def video_request(model_id: str, job: GenerateJob) -> tuple[dict[str, str], list
         "generate_sound": json.dumps(recipe.sound),
         "extra_params": json.dumps(extra),
     }
-    uploads = []
-    if len(job.start) == 1:
-        uploads.append(("input_reference", ("start.png", png_bytes(job.start[0]), "image/png")))
-    elif job.start:
-        clip = mp4_bytes(job.start, recipe.fps)
-        uploads.append(("input_reference", ("start.mp4", clip, "video/mp4")))
-    return {name: str(value) for name, value in fields.items()}, uploads
+    fields |= module_for(job).server_inputs(job)
+    uploads = [(name, value) for name, value in fields.items() if isinstance(value, tuple)]
+    texts = {name: str(value) for name, value in fields.items() if not isinstance(value, tuple)}
+    return texts, uploads
 
 
 def _shared(model_id: str, job: GenerateJob) -> tuple[dict[str, Any], dict[str, Any]]:

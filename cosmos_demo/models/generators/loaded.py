@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import torch
 from diffusers import SeaCacheConfig
-from PIL import Image
 from torch import Tensor
 
 from cosmos_demo.catalog.generators import Generator, GeneratorShape
@@ -20,6 +19,7 @@ from cosmos_demo.models.generators.checkpoint import check_whole
 from cosmos_demo.models.generators.decoding import decode
 from cosmos_demo.models.generators.job import GenerateJob
 from cosmos_demo.models.generators.memory import decoding_bytes, denoising_bytes
+from cosmos_demo.models.generators.modes import module_for
 from cosmos_demo.models.generators.parts import load_parts, scheduler_with_shift
 from cosmos_demo.models.generators.pipeline import LeanPipeline
 from cosmos_demo.models.generators.placement import bytes_on, place
@@ -152,12 +152,12 @@ class LoadedGenerator:
         self.text_cache.on_text_layer = on_text_layer
         self.text_cache.on_generation_layer = on_generation_layer
         pipeline.scheduler = scheduler_with_shift(pipeline.scheduler.config, recipe.shift)
-        start = [Image.fromarray(frame) for frame in job.start]
+
         with _skipping_steps(pipeline.transformer, recipe.approximate):
-            return pipeline(
+            return module_for(job).call_pipeline(
+                pipeline,
+                job,
                 **prompts,
-                image=start[0] if len(start) == 1 else None,
-                video=start if len(start) > 1 else None,
                 num_inference_steps=recipe.steps,
                 guidance_scale=float(recipe.guidance),
                 enable_sound=recipe.sound,

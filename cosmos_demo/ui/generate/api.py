@@ -6,6 +6,7 @@ from typing import Any
 
 import gradio as gr
 
+from cosmos_demo.catalog.modes import MODES, default_mode
 from cosmos_demo.events import Progress, Saved
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.failures import api_errors
@@ -41,13 +42,15 @@ def add_generate_endpoint(app: App) -> None:
         negative_prompt: str | None = None,
         sound: bool = False,
         approximate: bool = False,
+        mode: str | None = None,
     ) -> Iterator[tuple[str | None, dict[str, Any]]]:
         """Make an image or a video. The last result is its file and its record."""
         visit, gallery, throttle = visits.of(request), galleries.of(request), Throttle()
         with api_errors(), visit.call() as stop, ExitStack() as files:
+            video = bool(video or frames not in (None, 1))
             options = GenerateOptions(
                 prompt=prompt or "",
-                video=bool(video or start or frames not in (None, 1)),
+                mode=mode or default_mode(video=video, has_start=bool(start)),
                 preset=preset or "draft",
                 aspect=aspect or None,
                 size=parse_size(size) if size else None,
@@ -89,6 +92,7 @@ def add_generate_endpoint(app: App) -> None:
             gr.Textbox(label="Negative prompt"),
             gr.Checkbox(label="With sound"),
             gr.Checkbox(label="Faster, approximate"),
+            gr.Textbox(label=f"{', '.join(MODES)}; by default it follows from video and start"),
         ]
         outputs = [gr.File(label="Result"), gr.JSON(label="Record")]
         gr.Button().click(generate, inputs, outputs, api_name="generate")

@@ -5,16 +5,14 @@ from typing import Any
 import gradio as gr
 
 from cosmos_demo.catalog.generators import PRESETS
+from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.ui.generate.models import GeneratorMenu, generator_label
 from cosmos_demo.ui.media_panel import media_panel_widget
 from cosmos_demo.ui.models import empty_card
 from cosmos_demo.ui.theme import widget
 
 AUTO, NO_NEGATIVE = "Auto", "none"
-# static/generate.css shows the media panel for this choice, and hides the length for an image.
-FROM_A_FILE = "file"
 MEDIA_PANEL_ID = "generate-media"
-_MODES = [("Image", "image"), ("Video", "video"), ("From a picture or clip", FROM_A_FILE)]
 
 
 class Controls:
@@ -56,7 +54,8 @@ class Controls:
         return [self.result_panel, self.ranking, self.gallery, self.generate, self.stop, self.undo]
 
     def _add_prompt_form(self) -> None:
-        self.mode = _segments("What to make", _MODES, "video", elem_id="mode")
+        modes = [(mode.title, mode.name) for mode in MODES.values() if mode.title]
+        self.mode = _segments("What to make", modes, "video", elem_id="mode")
         self.media_panel = media_panel_widget(
             MEDIA_PANEL_ID,
             "Drop a picture or a clip",

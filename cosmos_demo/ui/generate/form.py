@@ -6,9 +6,10 @@ import gradio as gr
 
 from cosmos_demo.backends.registry import traits_for
 from cosmos_demo.catalog.generators import PRESETS, Generator
+from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.errors import UserError
 from cosmos_demo.recipe import Recipe
-from cosmos_demo.ui.generate.controls import AUTO, FROM_A_FILE, NO_NEGATIVE, Controls
+from cosmos_demo.ui.generate.controls import AUTO, NO_NEGATIVE, Controls
 from cosmos_demo.ui.generate.models import idea_tiles, word_list
 from cosmos_demo.workflows.recipes import GenerateOptions, parse_size, shown_size
 
@@ -28,11 +29,11 @@ def read_wishes(controls: Controls, values: Updates, prompt: str | None = None) 
             problem = f"{control.label} cannot be {str(value)[:40]!r}."
             raise UserError(problem, "Give a number, or leave it empty.") from None
 
-    video = values[controls.mode] != "image"
+    video = MODES[values[controls.mode]].video
     size, negative = text(controls.size), text(controls.negative)
     return GenerateOptions(
         prompt=prompt or values[controls.prompt] or "",
-        video=video,
+        mode=values[controls.mode],
         preset=values[controls.preset],
         aspect=text(controls.aspect),
         size=parse_size(size) if size else None,
@@ -80,7 +81,8 @@ def offer(controls: Controls, model: Generator, recipe: Recipe | None = None) ->
 
 
 def mode_choice(mode: str) -> str:
-    return mode if mode in ("image", "video") else FROM_A_FILE
+    """The button for `mode`. One that animates a picture shares that of the mode for clips."""
+    return next((each.name for each in MODES.values() if each.for_a_picture == mode), mode)
 
 
 def _settings_of(controls: Controls, model: Generator, recipe: Recipe) -> Updates:

@@ -9,6 +9,7 @@ from typing import Any
 import gradio as gr
 
 from cosmos_demo.catalog.generators import Generator
+from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.engines.zerogpu.duration import (
     ANONYMOUS_QUOTA_SECONDS,
     QUOTA_FACTOR,
@@ -20,7 +21,7 @@ from cosmos_demo.examples import EXAMPLES
 from cosmos_demo.media import read_clip
 from cosmos_demo.settings import on_zerogpu
 from cosmos_demo.ui.failures import describe_failure
-from cosmos_demo.ui.generate.controls import AUTO, FROM_A_FILE, Controls
+from cosmos_demo.ui.generate.controls import AUTO, Controls
 from cosmos_demo.ui.generate.form import Updates, mode_choice, offer, read_wishes
 from cosmos_demo.ui.generate.models import GeneratorMenu, generator_card
 from cosmos_demo.ui.generate.state import GenerateState
@@ -66,13 +67,10 @@ class FormActions:
         controls = self.controls
         try:
             options = read_wishes(controls, values, prompt="anything")
-            mode = "video" if options.video else "image"
-            recipe = make_recipe(options, self._model(values[controls.model]), mode, None)
+            recipe = make_recipe(options, self._model(values[controls.model]))
         except UserError as error:
             return f'<p class="settings-summary refused">{escape(str(error))}</p>'
-        shaped_by_file = values[controls.mode] == FROM_A_FILE and not (
-            options.size or options.aspect
-        )
+        shaped_by_file = MODES[options.mode].start_frames and not (options.size or options.aspect)
         parts = [] if shaped_by_file else [f"{recipe.width}×{recipe.height}"]
         parts += [count_of(recipe.frames, "frame")] if options.video else []
         parts.append(count_of(recipe.steps, "step"))

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import gradio as gr
 
+from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Event, Written
 from cosmos_demo.results import Entry, Gallery, Result
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.failures import describe_failure
-from cosmos_demo.ui.generate.controls import FROM_A_FILE, Controls
+from cosmos_demo.ui.generate.controls import Controls
 from cosmos_demo.ui.generate.form import Updates, offer, read_wishes
 from cosmos_demo.ui.generate.state import PAGE_OF_RESULTS, GenerateState
 from cosmos_demo.ui.generate.work import show_entry, show_work
@@ -37,9 +38,7 @@ class ResultActions:
         visit, controls = self.app.visits.of(request), self.controls
         state = visit.state(GenerateState)
         try:
-            from_a_file = values[controls.mode] == FROM_A_FILE
-            if from_a_file and not state.start:
-                raise UserError("There is nothing to start from.", "Add a picture or a clip.")
+            from_a_file = MODES[values[controls.mode]].start_frames
             model, start = self.app.generators.allowed(values[controls.model]), state.start
             asked = GenerateRequest(
                 read_wishes(controls, values),
@@ -59,16 +58,16 @@ class ResultActions:
         app, controls = self.app, self.controls
         visit, mode, prompt = (
             app.visits.of(request),
-            values[controls.mode],
+            MODES[values[controls.mode]],
             str(values[controls.prompt] or ""),
         )
         state = visit.state(GenerateState)
-        shown = state.start if mode == FROM_A_FILE and isinstance(state.start, Path) else None
+        shown = state.start if mode.start_frames and isinstance(state.start, Path) else None
 
         def start(stop: threading.Event) -> Generator[Event, None, None]:
             model = app.reasoners.initial
             for event in expand_prompt(
-                app.ask_workflow, prompt, stop, video=mode != "image", model=model, start=shown
+                app.ask_workflow, prompt, stop, video=mode.video, model=model, start=shown
             ):
                 if isinstance(event, Written):
                     state.plain_prompt = prompt

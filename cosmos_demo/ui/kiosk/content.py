@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.catalog.prompts import Idea
 from cosmos_demo.errors import UserError
 from cosmos_demo.examples import EXAMPLES, load_examples
@@ -86,7 +87,7 @@ def _ideas(app: App, prepared: Prepared) -> list[tuple[Idea, str | None]]:
     # With no times to go by, only the miniature is known to be quick.
     untimed = "draft" if model.miniature else None
     return [
-        (idea, prepared.quick_preset(video=idea.mode != "image") if times_hold else untimed)
+        (idea, prepared.quick_preset(video=MODES[idea.mode].video) if times_hold else untimed)
         for idea in model.capabilities.ideas
     ]
 

@@ -40,7 +40,8 @@ def omni(scripted, tmp_path):
 
 def make(server, prompt="A kite.", start=(), stop=None, **options):
     results, generate_workflow = [], GenerateWorkflow(served_by(generator=server.url))
-    options = GenerateOptions(prompt, **{"video": True, "size": (48, 32), "frames": 9} | options)
+    mode = "continue" if start else "video"
+    options = GenerateOptions(prompt, **{"mode": mode, "size": (48, 32), "frames": 9} | options)
     list(generate_workflow.generate(GenerateRequest(options, None, start), results.append, stop))
     return results[0]
 
@@ -104,7 +105,7 @@ def test_stop_cancels_the_job_or_hangs_up(omni):
     stop.clear()
     omni.on(IMAGES, lambda request: stop.set() or HANG)
     with pytest.raises(Stopped):
-        make(omni, video=False, frames=1, stop=stop)
+        make(omni, mode="image", frames=1, stop=stop)
     assert omni.hung_up.wait(5)
 
 
