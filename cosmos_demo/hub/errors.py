@@ -7,13 +7,18 @@ from contextlib import contextmanager
 import httpx2
 from huggingface_hub import constants, errors, get_token
 
+from cosmos_demo.catalog.generators import GENERATORS
+from cosmos_demo.catalog.guards import GUARDS
+from cosmos_demo.catalog.reasoners import REASONERS
 from cosmos_demo.errors import UserError
+from cosmos_demo.proxies import check_proxies
 
 _LOG_IN = "run `hf auth login` or set HF_TOKEN"
 
 
 @contextmanager
 def explained(repo_id: str) -> Iterator[None]:
+    check_proxies()
     try:
         yield
     # Xet, which carries the large files, fails with a plain RuntimeError.
@@ -84,6 +89,12 @@ def _explain_refusal(repo_id: str, error: errors.HfHubHTTPError) -> UserError:
         return UserError(
             f"Access to {repo_id} was refused (HTTP 403).",
             f"Check at {page} that your account can read it, and that no proxy blocks it.",
+        )
+    if repo_id in (*REASONERS, *GENERATORS, *(guard.id for guard in GUARDS)):
+        return UserError(
+            f"The Hub at {constants.ENDPOINT} does not offer {repo_id}. It may have been moved or "
+            "made private, or a mirror may lack it.",
+            f"Look at {page}, and unset HF_ENDPOINT if it names a mirror. Or choose another model.",
         )
     return UserError(
         f"There is no folder called {repo_id}, and the Hub shows no such model.",

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cosmos_demo.errors import UserError
-from cosmos_demo.events import Progress
 from cosmos_demo.hub.repo import Repo, cached_snapshots
+from cosmos_demo.hub.waiting import until_stopped
 from cosmos_demo.run import RunContext
 
 
@@ -36,14 +36,14 @@ class Files:
         at_hand = self.find()
         if at_hand and (self.settled or Path(self.place).is_absolute()):
             return at_hand
-        run.emit(Progress(f"Looking up {self.name}"))
+        run.progress(f"Looking up {self.name}")
         try:
-            repo = Repo(self.place)
+            repo = until_stopped(lambda: Repo(self.place), run)
         except UserError:
             if at_hand:
                 return at_hand
             raise
-        return repo.fetch(self.needed(repo), self.name, run)
+        return repo.fetch(until_stopped(lambda: self.needed(repo), run), self.name, run)
 
     def download_bytes(self) -> int:
         """What the first use would download. Raises what the download would."""

@@ -3,7 +3,6 @@
 import shutil
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,15 +10,17 @@ from typing import Any
 import huggingface_hub as hf
 from filelock import FileLock
 from huggingface_hub import constants
+from huggingface_hub.errors import RevisionResolutionError
+from huggingface_hub.file_download import repo_folder_name
 from tqdm import tqdm
 
 from cosmos_demo.errors import Stopped, UserError
 from cosmos_demo.events import Progress
 from cosmos_demo.hub.errors import disk_full, explained
+from cosmos_demo.hub.waiting import POLL_SECONDS, until_stopped
 from cosmos_demo.run import RunContext
 from cosmos_demo.units import format_bytes
 
-_REPORT_SECONDS = 0.25
 _ANSWER_SECONDS = 15
 # The disk check and the cancelling of Xet transfers both assume one download at a time.
 _downloading = threading.Lock()
@@ -28,12 +29,16 @@ _latest = [Progress("Waiting for another download")]
 
 
 def cached_snapshots(repo_id: str) -> list[Path]:
-    """The cache's folder for each revision, whole or not, last fetched first. Uses no network."""
-    folder, current = _cache_folder(repo_id), ""
+    """The cache's folder for each revision, whole or not, the current one first.
+
+    It uses no network. `hf.scan_cache_dir` would read every file of every repo.
+    """
+    current = None
+    with suppress(RevisionResolutionError, OSError, ValueError):
+        current = hf.HfApi().resolve_revision(repo_id, local_files_only=True).resolved
     with suppress(OSError, ValueError):
-        current = (folder / "refs" / "main").read_text().strip()
-    with suppress(OSError, ValueError):
-        return sorted((folder / "snapshots").iterdir(), key=lambda path: path.name != current)
+        folders = (_cache_folder(repo_id) / "snapshots").iterdir()
+        return sorted(folders, key=lambda path: (path.name != current, -path.stat().st_mtime))
     return []
 
 
@@ -79,17 +84,15 @@ class Repo:
 
     def fetch(self, names: Iterable[str], label: str, run: RunContext) -> Path:
         """Download what is missing, in order. An older revision stands until this is whole."""
-        while not _downloading.acquire(timeout=_REPORT_SECONDS):
+        while not _downloading.acquire(timeout=POLL_SECONDS):
             run.check()
             run.emit(_latest[0])
         try:
+            with explained(self.id):
+                # This notes the revision in the cache, for libraries that load it by name offline.
+                until_stopped(lambda: hf.HfApi().resolve_revision(self.id), run)
             if missing := self.missing(names):
                 self._download(missing, label, run)
-            reference = _cache_folder(self.id) / "refs" / "main"
-            with explained(self.id):
-                if not reference.exists() or reference.read_text() != self.revision:
-                    reference.parent.mkdir(exist_ok=True)
-                    reference.write_text(self.revision)
         finally:
             _downloading.release()
         return self.folder
@@ -120,20 +123,17 @@ class Repo:
                 self.fetch_file(name, _bar_class(count))
 
         report()
-        with ThreadPoolExecutor(1) as executor:
-            transfer = executor.submit(download)
-            while not wait([transfer], _REPORT_SECONDS).done:
-                report()
-                if run.cancels_downloads:
-                    _cancel_xet_transfer()
-        count(0)
-        transfer.result()
+        try:
+            until_stopped(download, run, report)
+        except Stopped:
+            _cancel_xet_transfer()
+            raise
         done = total
         report()
 
 
 def _cache_folder(repo_id: str) -> Path:
-    return Path(constants.HF_HUB_CACHE) / f"models--{repo_id.replace('/', '--')}"
+    return Path(constants.HF_HUB_CACHE) / repo_folder_name(repo_id=repo_id, repo_type="model")
 
 
 def _clear_killed_downloads(repo: Path) -> None:

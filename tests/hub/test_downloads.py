@@ -1,19 +1,21 @@
 import shutil
 import threading
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, try_to_load_from_cache
 
 from cosmos_demo.catalog import reasoners
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import Stopped, UserError
 from cosmos_demo.events import Progress
 from cosmos_demo.hub.errors import explained
-from cosmos_demo.run import PageStop
+from cosmos_demo.run import PageStop, RunContext
 from cosmos_demo.units import format_bytes
 from tests.support.asking import answer, events_of, job
 from tests.support.machines import cpu, gpu
+from tests.support.waiting import wait_until
 
 EDGE, REASON2 = reasoners.COSMOS3_EDGE.id, reasoners.REASON2_2B.id
 
@@ -118,6 +120,12 @@ def test_a_name_that_is_nothing_is_refused(hub, name, message):
         roomy().reasoner(name)
 
 
+def test_a_listed_model_that_the_hub_lacks_is_not_taken_for_a_typo(hub):
+    with pytest.raises(UserError, match=f"{hub.url} does not offer {EDGE}") as refusal:
+        answer(roomy(), EDGE, job())
+    assert "spelling" not in str(refusal.value)
+
+
 def test_a_full_disk_is_noticed_before_the_weights_are_fetched(hub, reasoner, monkeypatch):
     hub.publish(EDGE, reasoner("cosmos3_edge"))
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=50_000))
@@ -141,6 +149,79 @@ def test_a_stopped_download_keeps_its_whole_files(hub, reasoner):
     assert not any(name.startswith("transformer") for name in hub.downloaded)
     assert answer(roomy(), EDGE, job()).new_tokens > 0
     assert hub.downloaded.count("tokenizer.json") == 1
+
+
+def stop_during_a_stall(hub, hook, place):
+    """Ask for a model, and stop once the Hub has stalled on `place`. Gives the end of the stall."""
+    stop, over, waited_out = threading.Event(), threading.Event(), []
+
+    def stall(path):
+        if place in path and not stop.is_set():
+            stop.set()
+            waited_out.append(not over.wait(9))
+
+    setattr(hub, hook, stall)
+    with pytest.raises(Stopped):
+        events_of(roomy(), EDGE, job(), stop)
+    assert not waited_out
+    return over
+
+
+def downloads_running():
+    return [each for each in threading.enumerate() if each.name == "cosmos-demo-download"]
+
+
+@pytest.mark.parametrize(
+    ("hook", "place"),
+    [
+        ("before_request", "/tree/"),
+        ("before_download", "config.json"),
+        ("before_download", "vision_encoder"),
+        ("halfway", "vision_encoder"),
+    ],
+)
+def test_stop_does_not_wait_for_a_stalled_hub_and_the_next_try_works(hub, reasoner, hook, place):
+    hub.publish(EDGE, reasoner("cosmos3_edge"))
+    stop_during_a_stall(hub, hook, place).set()
+    wait_until(lambda: not downloads_running())
+    assert not any(name.startswith("transformer") for name in hub.downloaded)
+    assert answer(roomy(), EDGE, job()).new_tokens > 0
+
+
+def test_stop_ends_a_stalled_xet_transfer(hub, reasoner, monkeypatch, tmp_path):
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", False)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
+    monkeypatch.setenv("HF_XET_CACHE", str(tmp_path / "xet"))
+    hub.publish(EDGE, reasoner("cosmos3_edge"))
+    hub.xet = True
+    over = stop_during_a_stall(hub, "before_request", "/xet/")
+    wait_until(lambda: not downloads_running())
+    over.set()
+
+
+def test_what_a_killed_download_left_is_cleared_but_a_running_one_is_not(hub, reasoner):
+    hub.publish(EDGE, reasoner("cosmos3_edge"))
+    cache, stop = Path(constants.HF_HUB_CACHE), threading.Event()
+    over = stop_during_a_stall(hub, "halfway", "vision_encoder")
+    [running] = cache.rglob("*.incomplete")
+    (killed := running.with_name("other.1234.incomplete")).touch()
+
+    def stop_once_downloading(event):
+        if event.stage.startswith("Downloading"):
+            stop.set()
+
+    manager = roomy()
+    with pytest.raises(Stopped):
+        manager.files(manager.reasoner(EDGE)).fetch(RunContext(stop_once_downloading, stop))
+    assert (running.exists(), killed.exists()) == (True, False)
+    over.set()
+
+
+def test_a_download_can_be_found_offline_by_other_libraries(hub, reasoner):
+    hub.publish(EDGE, reasoner("cosmos3_edge"))
+    manager = roomy()
+    folder = manager.files(manager.reasoner(EDGE)).fetch(RunContext())
+    assert try_to_load_from_cache(EDGE, "config.json") == str(folder / "config.json")
 
 
 def test_a_page_that_is_closed_lets_its_download_finish(hub, reasoner):

@@ -17,7 +17,10 @@ class LocalHub(ThreadingHTTPServer):
         self.downloaded = []
         self.requests = 0
         self.status = None
-        self.before_download = self.halfway = lambda name: None
+        # Weights then go through Xet, whose storage here never answers.
+        self.xet = False
+        self.closing = threading.Event()
+        self.before_request = self.before_download = self.halfway = lambda name: None
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def publish(self, repo_id, folder, *, opened_by=None):
@@ -28,6 +31,7 @@ class LocalHub(ThreadingHTTPServer):
             self.accounts.add(opened_by)
 
     def close(self):
+        self.closing.set()
         self.shutdown()
         self.server_close()
 
@@ -37,6 +41,12 @@ class _Handler(BaseHTTPRequestHandler):
         hub = self.server
         hub.requests += 1
         path = unquote(urlsplit(self.path).path)
+        hub.before_request(path)
+        if path == "/xet-token":
+            token = {"X_Xet_Access_Token": "t", "X_Xet_Token_Expiration": "9999999999"}
+            return self._send(200, X_Xet_Cas_Url=f"{hub.url}/xet", **token)
+        if path.startswith("/xet/"):
+            return hub.closing.wait()
         owner, name, *rest = [*path.removeprefix("/api/models").strip("/").split("/"), ""]
         repo_id, rest = f"{owner}/{name}", rest[:-1]
         token = self.headers.get("Authorization", "").removeprefix("Bearer ")
@@ -62,7 +72,9 @@ class _Handler(BaseHTTPRequestHandler):
             hub.before_download(file)
             hub.downloaded.append(file)
         etag = hashlib.sha1(files[file]).hexdigest()
-        return self._send(200, files[file], X_Repo_Commit=commit, ETag=f'"{etag}"')
+        xet = {"X_Xet_Hash": "a" * 64, "X_Xet_Refresh_Route": f"{hub.url}/xet-token"}
+        more = xet if hub.xet and file.endswith(".safetensors") else {}
+        return self._send(200, files[file], X_Repo_Commit=commit, ETag=f'"{etag}"', **more)
 
     do_HEAD = do_GET
 
