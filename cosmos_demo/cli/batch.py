@@ -3,14 +3,18 @@
 import argparse
 import threading
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cosmos_demo.catalog import Reasoner
 from cosmos_demo.cli.asking import add_model_options, add_question_options, requests_from
 from cosmos_demo.cli.options import manager_for
 from cosmos_demo.errors import UserError
 from cosmos_demo.units import count_of
+
+if TYPE_CHECKING:
+    from cosmos_demo.engines.manager import Manager
 
 _AT_ONCE_ON_A_SERVER, _MOST_AT_ONCE = 8, 256
 
@@ -35,17 +39,25 @@ def run(arguments: argparse.Namespace) -> None:
 
     from cosmos_demo.cli.console import Console
     from cosmos_demo.cli.machine import reasoner_notes
-    from cosmos_demo.results.batch_file import BatchFile
+    from cosmos_demo.results.batch_file import BatchFile, files_of_batch
     from cosmos_demo.workflows.ask import AskWorkflow, frame_count
-    from cosmos_demo.workflows.batch import find_clips, label_clips
+    from cosmos_demo.workflows.batch import Batch
     from cosmos_demo.workflows.checks import check_range
+    from cosmos_demo.workflows.folder import find_clips
 
     asked = [] if arguments.questions is None else [arguments.questions]
     (request,) = requests_from(arguments, arguments.folder, asked)
     check_range("--parallel", arguments.parallel, 1, _MOST_AT_ONCE, whole=True)
-    names, stop = find_clips(arguments.folder), threading.Event()
+    contents = find_clips(arguments.folder, files_of_batch(arguments.out))
+    names, stop = contents.clips, threading.Event()
     with closing(manager_for(arguments)) as manager, closing(Console()) as console:
-        model = manager.reasoner(arguments.model)
+        if contents.skipped:
+            console.note(contents.skipped_note)
+        earlier = None if arguments.model else _earlier_model(arguments, manager)
+        model = manager.reasoner(earlier or arguments.model)
+        if earlier:
+            request = replace(request, options=replace(request.options, model=earlier))
+            console.note(f"Going on with {model.name}, which {arguments.out} was begun with.")
         frame_count(model, request.options)
         job = asdict(request.options) | {
             # Two folders of a data set often have the same file names.
@@ -62,9 +74,9 @@ def run(arguments: argparse.Namespace) -> None:
         with BatchFile(arguments.out, job).opened(
             retry_errors=arguments.retry_errors
         ) as batch_file:
-            left = [name for name in names if name not in batch_file.failed]
-            if left:
-                for note in reasoner_notes(manager, arguments.model):
+            batch = Batch(AskWorkflow(manager), request, names, batch_file, stop)
+            if left := batch.left:
+                for note in reasoner_notes(manager, request.options.model):
                     console.note(note)
                 # First, so that a model which cannot load is not held against a clip.
                 for event in manager.run(model, None, stop):
@@ -72,15 +84,31 @@ def run(arguments: argparse.Namespace) -> None:
                 console.close()
             at_once = 2 if manager.hosts(Reasoner) else arguments.parallel or _AT_ONCE_ON_A_SERVER
             manager.queue_limit.most = max(manager.queue_limit.most, at_once)
-            rows = label_clips(AskWorkflow(manager), request, left, at_once, stop)
             bar = tqdm(total=len(names), initial=len(names) - len(left), unit="clip", mininterval=1)
-            with closing(rows), bar:
-                for name, row in rows:
-                    batch_file.add(name, row)
+            with closing(batch.run(at_once)) as written, bar:
+                for _ in written:
                     bar.update()
             errors = sum(batch_file.failed[name] for name in names)
         if errors == len(names):
             problem = f"Every clip gave an error, each in its row of {arguments.out}."
             raise UserError(problem, "Mend the cause, and add --retry-errors.")
-        console.note(f"{count_of(len(names) - errors, 'answer')} and {count_of(errors, 'error')}.")
+        summary = f"{count_of(len(names) - errors, 'answer')} and {count_of(errors, 'error')}."
+        if skipped := contents.skipped.total():
+            summary += f" Skipped {count_of(skipped, 'item')}."
+        console.note(summary)
         console.line(str(arguments.out))
+
+
+def _earlier_model(arguments: argparse.Namespace, manager: "Manager") -> str | None:
+    """The model of the rows so far, since a machine's default can change between two runs."""
+    from cosmos_demo.backends.registry import BACKENDS
+    from cosmos_demo.results.batch_file import first_row
+
+    row = first_row(arguments.out, skip_errors=arguments.retry_errors)
+    # A server decides its own model, and a forgotten --server must not start a download.
+    if row is None or not manager.hosts(Reasoner):
+        return None
+    if any(each.name == row.backend and not each.traits.local for each in BACKENDS):
+        return None
+    model = row.job.get("model")
+    return model if isinstance(model, str) else None

@@ -1,109 +1,164 @@
-"""Ask one question about every clip in a folder."""
+"""Ask one question about many clips, and tell a clip that fails from a server that does."""
 
-import os
+import random
 import threading
-from collections.abc import Generator, Iterator
+from collections import deque
+from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
-from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from cosmos_demo.errors import Outage, UserError
+from cosmos_demo.results.batch_file import BatchFile
 from cosmos_demo.run import ChildStop, check
 from cosmos_demo.workflows.ask import AskRequest, AskWorkflow
 from cosmos_demo.workflows.outcome import Outcome
 
-# By name only to pass over labels and notes. What a file is, its content decides.
-_SUFFIXES = frozenset(
-    (
-        *("mp4", "m4v", "mov", "mkv", "webm", "avi", "ts", "mts", "m2ts", "mpg", "mpeg", "flv"),
-        *("wmv", "asf", "ogv", "mxf", "3gp", "dav", "h264", "264", "h265", "265", "hevc", "y4m"),
-        *("mjpeg", "mjpg", "gif", "jpg", "jpeg", "png", "webp", "heic", "heif", "avif", "bmp"),
-        *("tif", "tiff"),
-    )
-)
 _POLL_SECONDS = 0.2
 _OUTAGES_IN_A_ROW = 5
+_TRIES = 3
+_CHECK_TOKENS = 16
+
+Row = dict[str, Any]
 
 
-def find_clips(folder: Path) -> list[str]:
-    """Relative to `folder`, at any depth. Hidden files and folders are passed over."""
-    if not folder.is_dir():
-        raise UserError(f"{folder} is not a folder.", "For one file, use `cosmos-demo ask`.")
+class Batch:
+    """One run over the clips `names` of the folder `request.media` that have no row yet.
 
-    def refuse(error: OSError) -> None:
-        raise UserError(f"{error.filename} cannot be read.", "Check its permissions.") from error
-
-    names, seen = [], set()
-    for place, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
-        if (real := Path(place).resolve()) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for name in files:
-            if name.rpartition(".")[2].lower() in _SUFFIXES and not name.startswith("."):
-                names.append((Path(place) / name).relative_to(folder).as_posix())
-    if not names:
-        raise UserError(f"{folder} has no videos or pictures.", "Check the path.")
-    return sorted(names)
-
-
-def label_clips(
-    ask_workflow: AskWorkflow,
-    request: AskRequest,
-    names: list[str],
-    at_once: int,
-    stop: threading.Event,
-) -> Generator[tuple[str, dict[str, Any]], None, None]:
-    """A row for each name in the folder `request.media`, as it finishes.
-
-    A local model computes one at a time, so the second of `at_once` is decoded meanwhile. A clip
-    that meets an `Outage` gets no row, so the next run asks again. That is raised at the end, or
-    after a few in a row.
+    An `Outage` may be the fault of the server or machine, or of one clip. So its clip is put off
+    until the others are done, and is then asked alone, right after a request that worked.
     """
-    waiting: Iterator[str] = iter(names)
-    running: dict[Future[dict[str, Any]], str] = {}
-    ending, in_a_row = ChildStop(stop), 0
-    skipped: dict[str, Outage] = {}
-    with ThreadPoolExecutor(at_once) as threads:
+
+    def __init__(
+        self,
+        ask_workflow: AskWorkflow,
+        request: AskRequest,
+        names: list[str],
+        file: BatchFile,
+        stop: threading.Event,
+    ) -> None:
+        self._ask_workflow, self._request = ask_workflow, request
+        self._names, self._file, self._stop = names, file, stop
+        self._answered = [name for name in names if file.failed.get(name) is False]
+        self._last_outage: Outage | None = None
+        self._failed_in_this_run: set[str] = set()
+        self._outages_in_a_row = 0
+        self._last_worked = False
+
+    @property
+    def left(self) -> list[str]:
+        return [name for name in self._names if name not in self._file.failed]
+
+    @property
+    def _seems_down(self) -> bool:
+        return self._outages_in_a_row >= _OUTAGES_IN_A_ROW
+
+    def run(self, at_once: int) -> Generator[str, None, None]:
+        """Gives each name once its row is written. Raises `Outage` if any is left without."""
+        yield from self._ask_new_clips(at_once)
+        yield from self._ask_failed_clips()
+        if (left := self.left) and (outage := self._last_outage):
+            more = f" and {len(left) - 1:,} more" if left[1:] else ""
+            raise Outage(
+                f"No row was written for {left[0]}{more}. {outage.problem}",
+                f"{outage.remedy} The same command goes on.",
+            )
+
+    def _ask_new_clips(self, at_once: int) -> Generator[str, None, None]:
+        """A local model computes one at a time, so the second of `at_once` is decoded meanwhile."""
+        waiting = [name for name in reversed(self.left) if name not in self._file.outages]
+        running: dict[Future[Row], str] = {}
+        ending, in_order = ChildStop(self._stop), True
+        with ThreadPoolExecutor(at_once) as threads:
+            try:
+                while True:
+                    # Clips that fail tend to be neighbours, and must not use up a run.
+                    if in_order and self._file.outages:
+                        random.Random().shuffle(waiting)
+                        in_order = False
+                    # Failures come sooner than answers, so those under way are waited for.
+                    if self._seems_down and not running:
+                        self._still_works()
+                    while waiting and len(running) < at_once and not self._seems_down:
+                        name = waiting.pop()
+                        running[threads.submit(self._row, name, ChildStop(ending))] = name
+                    if not running:
+                        return
+                    finished, _ = wait(running, _POLL_SECONDS, FIRST_COMPLETED)
+                    for future in finished:
+                        name = running.pop(future)
+                        try:
+                            self._write(name, future.result())
+                        except Outage as outage:
+                            self._count(name, outage)
+                        else:
+                            yield name
+            finally:
+                ending.set()
+
+    def _ask_failed_clips(self) -> Generator[str, None, None]:
+        """One at a time, since a clip that crashes a server takes the others down with it."""
+        waiting = deque(sorted(self.left, key=lambda name: self._file.outages[name]))
+        while waiting and not self._seems_down:
+            name = waiting.popleft()
+            if self._answered and not (self._last_worked or self._still_works()):
+                return
+            if not (others_work := self._last_worked) and name in self._failed_in_this_run:
+                continue  # Failing again would tell nothing new.
+            try:
+                row = self._row(name, ChildStop(self._stop))
+            except Outage as outage:
+                self._count(name, outage)
+                if not others_work:
+                    continue
+                if (tries := self._file.outages[name]) < _TRIES:
+                    waiting.append(name)
+                    continue
+                row = {"error": f"It failed {tries} times, while other clips worked. {outage}"}
+            self._write(name, row)
+            yield name
+
+    def _still_works(self) -> bool:
+        """Ask briefly about a clip that has been answered before. The reply is not kept."""
+        if not self._answered:
+            return False
+        options = self._request.options
+        tokens = min(options.max_tokens or _CHECK_TOKENS, _CHECK_TOKENS)
+        brief = replace(self._request, scan=False, options=replace(options, max_tokens=tokens))
         try:
-            while in_a_row < _OUTAGES_IN_A_ROW:
-                for name in islice(waiting, at_once - len(running)):
-                    one = replace(request, media=request.media / name)
-                    running[threads.submit(_row, ask_workflow, one, ChildStop(ending))] = name
-                if not running:
-                    break
-                finished, _ = wait(running, _POLL_SECONDS, FIRST_COMPLETED)
-                for future in finished:
-                    name = running.pop(future)
-                    try:
-                        row, in_a_row = future.result(), 0
-                    except Outage as outage:
-                        skipped[name], in_a_row = outage, in_a_row + 1
-                    else:
-                        yield name, row
-        finally:
-            ending.set()
-    if skipped:
-        name, last = skipped.popitem()
-        more = f" and {len(skipped)} more" if skipped else ""
-        raise Outage(
-            f"No row was written for {name}{more}. {last.problem}",
-            f"{last.remedy} The same command goes on.",
-        )
+            row = self._row(random.Random().choice(self._answered), ChildStop(self._stop), brief)
+        except Outage as outage:
+            self._last_outage = outage
+            return False
+        if "error" in row:
+            self._last_outage = Outage(f"A clip that worked before now fails. {row['error']}")
+            return False
+        self._last_worked, self._outages_in_a_row = True, 0
+        return True
 
+    def _write(self, name: str, row: Row) -> None:
+        self._file.add(name, row)
+        # A file that cannot be read never reached the model, and so says nothing about it.
+        if "error" not in row:
+            self._answered.append(name)
+            self._last_worked, self._outages_in_a_row = True, 0
 
-def _row(ask_workflow: AskWorkflow, request: AskRequest, stop: threading.Event) -> dict[str, Any]:
-    outcome = Outcome(request)
-    try:
-        for event in ask_workflow.ask(request, stop):
-            outcome.apply(event)
-    except UserError as error:
-        # A fault of the machine's or the server's would mark every remaining clip as bad.
-        if isinstance(error, Outage):
-            raise
-        return {"error": str(error)}
-    check(stop)
-    return outcome.record()
+    def _count(self, name: str, outage: Outage) -> None:
+        self._file.outages[name] += 1
+        self._failed_in_this_run.add(name)
+        self._last_outage, self._last_worked = outage, False
+        self._outages_in_a_row += 1
+
+    def _row(self, name: str, stop: threading.Event, request: AskRequest | None = None) -> Row:
+        request = replace(request or self._request, media=self._request.media / name)
+        outcome = Outcome(request)
+        try:
+            for event in self._ask_workflow.ask(request, stop):
+                outcome.apply(event)
+        except UserError as error:
+            # A fault of the machine's or the server's would mark every remaining clip as bad.
+            if isinstance(error, Outage):
+                raise
+            return {"error": str(error)}
+        check(stop)
+        return outcome.record()
