@@ -48,6 +48,16 @@ def add_question_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--scan", action="store_true", help="go through a long clip window by window first"
     )
+    add_source_fps(parser)
+
+
+def add_source_fps(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--source-fps",
+        type=float,
+        metavar="FPS",
+        help="the rate at which a video with no timestamps, such as a .h264 file, was recorded",
+    )
 
 
 def options_from(arguments: argparse.Namespace) -> "AskOptions":
@@ -60,6 +70,7 @@ def options_from(arguments: argparse.Namespace) -> "AskOptions":
         max_frames=arguments.max_frames,
         max_tokens=arguments.max_tokens,
         temperature=arguments.temperature,
+        source_fps=getattr(arguments, "source_fps", None),  # `eval` draws its own clips.
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cosmos_demo.catalog.generators import PRESETS
 from cosmos_demo.catalog.modes import MODES
+from cosmos_demo.cli.asking import add_source_fps
 from cosmos_demo.cli.options import add_backend, add_generator, add_generator_server, manager_for
 
 
@@ -31,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--mode", choices=MODES, help="(default: by --out and the file to start from)"
     )
+    add_source_fps(parser)
     add_generator(parser, "--model", "--generator", inherit=True)
     add_backend(parser, inherit=True)
     add_generator_server(parser, "--server", "--generator-server", inherit=True)
@@ -87,7 +89,9 @@ def run(arguments: argparse.Namespace) -> None:
         sound=arguments.sound,
         approximate=arguments.approximate,
     )
-    request = GenerateRequest(options, arguments.generator, arguments.start or ())
+    request = GenerateRequest(
+        options, arguments.generator, arguments.start or (), source_fps=arguments.source_fps
+    )
     with closing(manager_for(arguments)) as manager:
         generate_file(
             GenerateWorkflow(manager, guardrail=not arguments.no_guardrail),

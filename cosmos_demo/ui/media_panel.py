@@ -47,12 +47,19 @@ class MediaPanel:
         return self._update(error=error)
 
     def show(
-        self, path: Path, name: str, visit: Visit, stop: threading.Event
+        self,
+        path: Path,
+        name: str,
+        visit: Visit,
+        stop: threading.Event,
+        source_fps: float | None = None,
     ) -> Iterator[dict[Any, Any]]:
         yield self._update(media={"name": name}, status="Preparing a preview")
         try:
             linked = visit.servable(path, str(self._component.elem_id))
-            preview = playable_preview(linked, visit.folder, limits=self._limits, stop=stop)
+            preview = playable_preview(
+                linked, visit.folder, limits=self._limits, stop=stop, source_fps=source_fps
+            )
         except Stopped:
             return
         except Exception as error:

@@ -61,11 +61,16 @@ def connect_tabs(app: App, asking: MediaActions, generating: FormActions) -> Non
             make.prompt: _GOES_ON,
             make.undo: gr.update(visible=bool(typed)),
         }
-        yield from generating.open(visit, media, conversation.end)
+        yield from generating.open(visit, media, conversation.end, conversation.source_fps)
 
         def start(stop: threading.Event) -> Generator[Event, None, None]:
             return guess_what_follows(
-                app.ask_workflow, media, part, app.reasoners.allowed(reasoner), stop
+                app.ask_workflow,
+                media,
+                part,
+                app.reasoners.allowed(reasoner),
+                stop,
+                conversation.source_fps,
             )
 
         caution = _MINIATURE if visit.state(GenerateState).model == POCKET.id else ""

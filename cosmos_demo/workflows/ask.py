@@ -11,6 +11,7 @@ from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Draft, Event, Sampled
 from cosmos_demo.media import Clip
+from cosmos_demo.media.source import HIGHEST_SOURCE_FPS, LOWEST_SOURCE_FPS
 from cosmos_demo.models.reasoners.job import Exchange, PrefillJob, ReasonJob
 from cosmos_demo.profiles import LOCAL, Profile
 from cosmos_demo.run import RunContext, stream_events
@@ -33,12 +34,15 @@ class AskOptions:
     max_frames: int | None = None
     max_tokens: int | None = None
     temperature: float | None = None
+    # The rate at which a video with no timestamps was recorded.
+    source_fps: float | None = None
 
     def __post_init__(self) -> None:
         check_range("Frames a second", self.fps or 0, 0.001, 240)
         check_range("The number of frames", self.max_frames, 1, 100_000, whole=True)
         check_range("The token limit", self.max_tokens, 1, 100_000, whole=True)
         check_range("The temperature", self.temperature, 0, 2)
+        check_range("The source frame rate", self.source_fps, LOWEST_SOURCE_FPS, HIGHEST_SOURCE_FPS)
 
 
 @dataclass(frozen=True)
@@ -125,7 +129,7 @@ class AskWorkflow:
             think_seconds=self.profile.think_seconds,
         )
         if request.scan:
-            scan = Scan(self.manager, model, job, self.profile)
+            scan = Scan(self.manager, model, job, self.profile, options.source_fps)
             part = (
                 request.media,
                 options.fps,
@@ -153,7 +157,10 @@ class AskWorkflow:
         def work(run: RunContext) -> None:
             model = self.manager.reasoner(options.model)
             rate, frames = options.fps, frame_count(model, options)
-            run.emit(Sampled(self._clips.read(media, model.family, rate, frames, run, start, end)))
+            clip = self._clips.read(
+                media, model.family, rate, frames, run, start, end, options.source_fps
+            )
+            run.emit(Sampled(clip))
 
         return stream_events(work, stop)
 

@@ -27,6 +27,7 @@ class ClipReader:
         run: RunContext,
         start: float = 0.0,
         end: float | None = None,
+        source_fps: float | None = None,
     ) -> Clip:
         def decode() -> Clip:
             return read_clip(
@@ -40,9 +41,11 @@ class ClipReader:
                 max_side=family.max_side,
                 stop=run.stop,
                 on_progress=lambda fraction: run.emit(Progress("Reading the clip", fraction)),
+                source_fps=source_fps,
             )
 
-        key = (path, _version(path), fps, frames, start, end, family.total_pixels, family.max_side)
+        size = (family.total_pixels, family.max_side)
+        key = (path, _version(path), fps, frames, start, end, size, source_fps)
         return self._clips.get(key, decode, run.stop)
 
 

@@ -34,6 +34,8 @@ class GenerateRequest:
     previews: bool = False
     # The time in the clip to go on from, if not its end.
     until: float | None = None
+    # The rate at which the clip was recorded, if it has no timestamps.
+    source_fps: float | None = None
 
     def __post_init__(self) -> None:
         mode = MODES[self.options.mode]
@@ -123,7 +125,13 @@ def _prepare(
     else:
         rate = frame_rate(options, model)
         ending = read_ending(
-            start, mode.start_frames, rate, until=request.until, limits=limits, stop=stop
+            start,
+            mode.start_frames,
+            rate,
+            until=request.until,
+            limits=limits,
+            stop=stop,
+            source_fps=request.source_fps,
         )
         start, warnings, still = tuple(ending.frames), [*ending.warnings], not any(ending.times)
     if still and mode.start_frames > 1:

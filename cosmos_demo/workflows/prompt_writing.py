@@ -89,9 +89,10 @@ def guess_what_follows(
     part: tuple[float, float | None],
     model: str | None,
     stop: threading.Event,
+    source_fps: float | None = None,
 ) -> Generator[Event, None, None]:
     """Ends with `Written`."""
-    options = AskOptions(model, think=False, max_tokens=_TOKENS_OF_A_GUESS)
+    options = AskOptions(model, think=False, max_tokens=_TOKENS_OF_A_GUESS, source_fps=source_fps)
     asking = ask_workflow.ask(
         AskRequest(clip, _WHAT_NEXT, options, start=part[0], end=part[1]), stop
     )

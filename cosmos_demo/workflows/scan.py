@@ -31,6 +31,7 @@ class Scan:
     # The question about the whole clip, which each step is made from.
     job: ReasonJob
     profile: Profile
+    source_fps: float | None = None
     notes: list[str] = field(default_factory=list)
 
     def run(
@@ -53,6 +54,7 @@ class Scan:
             max_side=family.max_side,
             limits=self.profile.limits,
             stop=run.stop,
+            source_fps=self.source_fps,
         )
         with closing(windows):
             for window in windows:

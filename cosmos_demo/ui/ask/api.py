@@ -1,6 +1,6 @@
 """The `/ask` endpoint."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import asdict
 from typing import Any
@@ -37,6 +37,7 @@ def add_ask_endpoint(app: App) -> None:
         start: float | None = None,
         end: float | None = None,
         scan: bool = False,
+        source_fps: float | None = None,
     ) -> Iterator[dict[str, Any]]:
         """Answer a question about a video or picture. The last result is the whole reply."""
         with api_errors(), visits.of(request).call() as stop, ExitStack() as files:
@@ -44,7 +45,7 @@ def add_ask_endpoint(app: App) -> None:
                 raise UserError("No file was sent.", "Pass media=handle_file(PATH).")
             fps = DEFAULT_FPS if fps is None else fps
             options = AskOptions(
-                menu.allowed(model), think, fps, max_frames, max_tokens, temperature
+                menu.allowed(model), think, fps, max_frames, max_tokens, temperature, source_fps
             )
             asked = AskRequest(
                 files.enter_context(visits.uploads.using(media)),
@@ -70,7 +71,7 @@ def add_ask_endpoint(app: App) -> None:
                             "events": list(map(asdict, outcome.found)),
                         }
 
-    with gr.Column(visible=False):
+    with gr.Column(visible=False) as hidden:
         inputs = [
             gr.File(label="A video or picture"),
             gr.Textbox(label="The question"),
@@ -85,8 +86,23 @@ def add_ask_endpoint(app: App) -> None:
             gr.Number(None, label="Where to begin, in seconds"),
             gr.Number(None, label="Where to end, in seconds"),
             gr.Checkbox(label="Go through a long clip window by window first"),
+            gr.Number(None, label="The frame rate of a video that has no timestamps"),
         ]
         gr.Button().click(ask, inputs, gr.JSON(label="Reply"), api_name="ask")
+    assert isinstance(hidden.parent, gr.Blocks)
+    _allow_fewer_inputs(hidden.parent, ask)
+
+
+def _allow_fewer_inputs(page: gr.Blocks, endpoint: Callable[..., Any]) -> None:
+    """Over plain HTTP, Gradio wants every input. A program may not know of the newer ones."""
+    preprocess = page.preprocess_data
+
+    async def padded(block_fn: Any, inputs: list[Any], *more: Any, **named: Any) -> Any:
+        if block_fn.fn is endpoint:
+            inputs = [*inputs, *(block.value for block in block_fn.inputs[len(inputs) :])]
+        return await preprocess(block_fn, inputs, *more, **named)
+
+    page.preprocess_data = padded  # type: ignore[method-assign]
 
 
 def _history_input() -> gr.JSON:

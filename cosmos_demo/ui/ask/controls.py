@@ -52,6 +52,7 @@ class Controls:
             self.max_frames,
             self.max_tokens,
             self.temperature,
+            self.source_fps,
         }
 
     def options(self, values: dict[Any, Any]) -> AskOptions:
@@ -65,6 +66,7 @@ class Controls:
             max_frames=number(self.max_frames),
             max_tokens=number(self.max_tokens),
             temperature=number(self.temperature),
+            source_fps=number(self.source_fps),
         )
 
     def redraw(self, conversation: Conversation) -> dict[Any, Any]:
@@ -116,6 +118,9 @@ class Controls:
                 self.max_frames = _choice("Most frames", (2, 4, 8, 16, 32, 64, 128, 256))
                 self.max_tokens = _choice("Most tokens", (16, 64, 256, 1024, 4096, 8192))
                 self.temperature = _choice("Temperature", (0, 0.3, 0.6, 0.8, 1))
+            rates = (1, 2, 5, 10, 12, 15, 20, 24, 25, 30, 40, 50, 60, 90, 120)
+            self.source_fps = _choice("Source frame rate", rates)
+            self.source_fps.info = "For a video with no timestamps, such as a .h264 file"
 
 
 def _choice(label: str, numbers: tuple[float, ...]) -> gr.Dropdown:

@@ -23,6 +23,8 @@ class Conversation:
     suggestions: tuple[str, ...] = ()
     # Zero for a picture.
     duration: float = 0.0
+    # The setting that the clip was opened with, and which its times depend on.
+    source_fps: float | None = None
     start: float = 0.0
     end: float | None = None
     # A warning, if the sampled frames are so far apart that events may be missed.

@@ -72,6 +72,19 @@ class MediaActions:
         visit = self.visits.of(request)
         return gr.skip() if visit.state(Conversation).busy else self._sample(values, visit)
 
+    def retime(self, values: Updates, request: gr.Request) -> Iterator[Updates]:
+        """A new source frame rate changes every time in a raw stream, so it is opened afresh."""
+        visit = self.visits.of(request)
+        shown = visit.state(Conversation)
+        with suppress(Stopped, UserError):
+            if shown.media is not None:
+                options, stop = self.controls.options(values), visit.begin("retime")
+                *_, sampled = self.ask_workflow.sample(shown.media, options, stop)
+                if isinstance(sampled, Sampled) and sampled.clip.duration != shown.duration:
+                    yield from self.open(values, visit, shown.media, shown.name, shown.suggestions)
+                    return
+        yield {self.controls.strip: gr.skip()}
+
     def _sample(self, values: Updates, visit: Visit) -> Any:
         conversation = visit.state(Conversation)
         media, stop = conversation.media, visit.begin("resample")
@@ -102,11 +115,12 @@ class MediaActions:
             # The clip and conversation from before stay as they were.
             yield panel.failed(describe_failure(error))
             return
+        visit.state(Conversation).source_fps = options.source_fps
         generic = _ABOUT_A_PICTURE if clip.is_picture else _ABOUT_A_VIDEO
         yield self._start_over(visit, path, name, questions or generic, clip)
         with suppress(UserError):
             self.ask_workflow.prefill(clip, options, visit.begin("prefill"))
-        yield from panel.show(path, name, visit, stop)
+        yield from panel.show(path, name, visit, stop, options.source_fps)
 
     def _panel(self) -> MediaPanel:
         return MediaPanel(self.controls.media_panel, self.ask_workflow.profile.limits)

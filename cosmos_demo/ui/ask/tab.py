@@ -64,6 +64,8 @@ def add_ask_tab(page: gr.Blocks, app: App) -> MediaActions:
         **PRIVATE_EVENT,
     }
     gr.on(sampling, media.resample, trigger_mode="always_last", **resampled)
+    retimed = controls.source_fps.change(media.retime, **opening, **PRIVATE_EVENT)
+    retimed.then(media.resample, **resampled)
     controls.timeline.select(media.pick_range, trigger_mode="multiple", **resampled)
 
     answering: dict[str, Any] = {

@@ -104,7 +104,9 @@ class FormActions:
         else:
             yield from self.open(visit, path)
 
-    def open(self, visit: Visit, path: Path, until: float | None = None) -> Iterator[Updates]:
+    def open(
+        self, visit: Visit, path: Path, until: float | None = None, source_fps: float | None = None
+    ) -> Iterator[Updates]:
         stop, panel = (
             visit.begin("open start"),
             MediaPanel(self.controls.media_panel, self.generate_workflow.profile.limits),
@@ -126,8 +128,9 @@ class FormActions:
             return
         if not stop.is_set():
             visit.state(GenerateState).start, visit.state(GenerateState).until = path, until
+            visit.state(GenerateState).source_fps = source_fps
             name = f"{path.name}, going on from {format_clock(until)}" if until else path.name
-            yield from panel.show(path, name, visit, stop)
+            yield from panel.show(path, name, visit, stop, source_fps)
 
     def _model(self, name: str | None) -> Generator:
         return self.generate_workflow.manager.generator(self.menu.allowed(name))

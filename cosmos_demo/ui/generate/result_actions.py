@@ -46,6 +46,7 @@ class ResultActions:
                 start if from_a_file else (),
                 previews=True,
                 until=state.until,
+                source_fps=state.source_fps,
             )
         except UserError as error:
             yield {controls.result_panel: state.result_view(error=describe_failure(error))}

@@ -25,6 +25,7 @@ class GenerateState:
     model: str | None = None
     start: Path | Frames = ()
     until: float | None = None
+    source_fps: float | None = None
     working: threading.Lock = field(default_factory=threading.Lock)
     progress: Progress | None = None
     preview: str | None = None
