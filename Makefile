@@ -26,6 +26,9 @@ bench: .venv/bench.installed
 .venv/app.installed: pyproject.toml
 	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and \
 		'Cosmos Demo needs Python 3.11 or later. Name one: make run PYTHON=python3.12')"
+	@$(PYTHON) -c "import platform, sys; version, _, chip = platform.mac_ver(); \
+		sys.exit(bool(version) and (chip != 'arm64' or int(version.split('.')[0]) < 14) and \
+		'On a Mac, Cosmos Demo needs Apple silicon, macOS 14 or later, and a Python for arm64.')"
 	test -x $(BIN)/python || $(PYTHON) -m venv $(JETPACK) .venv
 	$(BIN)/python -m pip install -e .
 	$(BIN)/python -m cosmos_demo.engines.install

@@ -22,5 +22,11 @@ class Stopped(Exception):
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    signs = ("out of memory", "can't allocate memory", "not enough memory", "ALLOC_FAILED")
+    signs = (
+        "out of memory",
+        "can't allocate memory",
+        "not enough memory",
+        "ALLOC_FAILED",
+        "Invalid buffer size",  # One tensor is larger than Metal allows.
+    )
     return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)

@@ -8,6 +8,10 @@ class GpuTrouble:
     problem: str
     remedy: str
     command: str
+    effect: str = "Models run on the CPU for now."
+
+    def __str__(self) -> str:
+        return f"{self.problem} {self.effect} {self.remedy}\n  {self.command}"
 
 
 @dataclass(frozen=True)
@@ -46,12 +50,14 @@ class Gpu:
     # The major version of CUDA that torch was built for.
     cuda: int = 13
     device: str = "cuda"
+    # It gave wrong results in BF16, and right ones in FP16.
+    bf16_failed: bool = False
 
 
 @dataclass(frozen=True)
 class Hardware:
     ram: Memory
-    # Only a GPU that torch can compute on. One that it cannot is described by `trouble`.
+    # Only a GPU that torch can compute on. `trouble` describes one that is not used in full.
     gpu: Gpu | None = None
     trouble: GpuTrouble | None = None
     # Without instructions for it, a CPU is several times slower in BF16 than in FP32.

@@ -25,7 +25,7 @@ _WIDTH = 100
 def configure(parser: argparse.ArgumentParser) -> None:
     where = parser.add_mutually_exclusive_group()
     where.add_argument(
-        "--assume", metavar="GPU", help="plan for a named machine, such as t4, h100 or orin-nano"
+        "--assume", metavar="GPU", help="plan for a named machine, such as t4, orin-nano or macbook"
     )
     where.add_argument(
         "--smoke", action="store_true", help="ask one short question, and make one small image"
@@ -76,8 +76,8 @@ def _describe(found: "MachineStatus") -> str:
     hardware = found.hardware
     facts = [*machine_facts(hardware), f"{format_bytes(hardware.memory.free)} free"]
     lines = [f"{hardware.device_name}{' (assumed)' * found.assumed}: {', '.join(facts)}"]
-    if trouble := hardware.trouble:
-        lines += [f"{trouble.problem} {trouble.remedy}", f"  {trouble.command}"]
+    if hardware.trouble:
+        lines.append(str(hardware.trouble))
     lines.append(found.defaults_sentence())
     for kind, heading in (("reasoner", "Ask"), ("generator", "Generate")):
         lines += ["", heading]

@@ -11,7 +11,7 @@ def machine_notes(manager: Manager, default: Default[Any] | None, *, hosted: boo
     """`default` is None where the user named a model."""
     notes = []
     if hosted and (trouble := manager.hardware().trouble):
-        notes.append(f"{trouble.problem} {trouble.remedy}\n  {trouble.command}")
+        notes.append(str(trouble))
     if default:
         notes.append(f"Using {default.model.name}. {default.reason}")
     return notes

@@ -9,9 +9,10 @@ import psutil
 
 from cosmos_demo.backends.edge_llm.installation import find_edge_llm
 from cosmos_demo.backends.tensorrt.versions import runtime_for
+from cosmos_demo.engines.apple import checked_apple_gpu
 from cosmos_demo.engines.gpu_diagnosis import TorchBuild, diagnose, is_jetson, read_driver
 from cosmos_demo.hardware import ZEROGPU, Gpu, Hardware, Memory
-from cosmos_demo.settings import from_environment, on_zerogpu
+from cosmos_demo.settings import from_environment, on_zerogpu, switched_on
 
 
 def detect_hardware(edge_llm: str | None = None) -> Hardware:
@@ -37,6 +38,8 @@ def detect_hardware(edge_llm: str | None = None) -> Hardware:
             failure = ""
         except RuntimeError as error:
             failure = str(error)
+    if torch.backends.mps.is_available() and not switched_on("no_mps"):
+        return Hardware(ram, *checked_apple_gpu(_read_apple_gpu(ram), str(torch.__version__)))
     build = TorchBuild(str(torch.__version__), torch.version.cuda, failure)
     trouble = diagnose(read_driver(), build)
     has_bf16 = torch.cpu._is_avx512_bf16_supported()
@@ -80,3 +83,15 @@ def _read_gpu(ram: Memory, jetson: bool) -> Gpu:
     cuda = int(str(torch.version.cuda or Gpu.cuda).partition(".")[0])
     capability = (properties.major, properties.minor)
     return Gpu(properties.name, capability, Memory(total, free), unified, cuda)
+
+
+def _read_apple_gpu(ram: Memory) -> Gpu:
+    """Past Metal's recommended limit, about two thirds of the memory, macOS starts to swap."""
+    import torch
+
+    in_use = torch.mps.current_allocated_memory()
+    cached = torch.mps.driver_allocated_memory() - in_use
+    free = max(0, min(ram.free + cached, torch.mps.recommended_max_memory() - in_use))
+    # Older versions of torch do not know the chip's name.
+    name = torch.backends.mps.get_name() if hasattr(torch.backends.mps, "get_name") else "Mac"
+    return Gpu(name, (0, 0), Memory(ram.total, free), unified=True, device="mps")

@@ -10,7 +10,7 @@ from cosmos_demo.hardware import Hardware
 
 
 def install_for(hardware: Hardware) -> None:
-    if hardware.gpu is None or hardware.tensorrt or hardware.zerogpu:
+    if hardware.gpu is None or hardware.apple or hardware.tensorrt or hardware.zerogpu:
         return
     wanted = requirement(hardware.gpu.capability, hardware.gpu.cuda)
     if wanted is None:

@@ -24,8 +24,15 @@ def _machine(
     )
 
 
+def _mac(name: str, gibibytes: int) -> Hardware:
+    """Metal lets the GPU use two thirds of the memory."""
+    memory = Memory(gibibytes * _GIB, gibibytes * _GIB * 2 // 3)
+    return Hardware(memory, Gpu(name, (0, 0), memory, unified=True, device="mps"))
+
+
 MACHINES = {
     "cpu": Hardware(Memory(16 * _GIB, 14 * _GIB)),
+    "macbook": _mac("16 GB MacBook", 16),
     "t4": _machine("Tesla T4", (7, 5), 15),
     "a10g": _machine("A10G", (8, 6), 22.5),
     "a100": _machine("A100 80GB", (8, 0), 80),

@@ -81,7 +81,9 @@ NO_BUILDS: Builds = MappingProxyType({})
 
 def precisions(hardware: Hardware, *, cpu_bf16_first: bool = False) -> dict[str, str]:
     """The precisions to try, in order, each with the reason for it."""
-    if hardware.gpu and hardware.gpu.capability >= _FIRST_CAPABILITY_WITH_BF16:
+    if hardware.gpu and hardware.gpu.bf16_failed:
+        return {"fp16": "FP16, because this GPU did not pass its check in BF16"}
+    if hardware.gpu and (hardware.apple or hardware.gpu.capability >= _FIRST_CAPABILITY_WITH_BF16):
         return {"bf16": "BF16 is the precision that the weights are published in"}
     if hardware.gpu:
         return {"fp16": "FP16, because this GPU has no BF16"}

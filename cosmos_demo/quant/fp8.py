@@ -31,8 +31,8 @@ class Fp8Linear(nn.Module):
 
     def dequantize(self) -> Tensor:
         dtype = self.row_scales.dtype
-        if self.codes.device.type != "cpu":
+        if self.codes.device.type == "cuda":
             return self.codes.view(torch.float8_e4m3fn).to(dtype).mul_(self.row_scales)
-        # torch's own conversion is not vectorised on a CPU.
+        # torch's own conversion is not vectorised on a CPU, and Apple's GPU has none.
         halves = (self.codes.short() << 7).bitwise_and_(~0x4000).view(torch.float16)
         return halves.to(dtype).mul_(self.row_scales * _BIAS_GAP)

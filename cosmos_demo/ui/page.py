@@ -23,7 +23,7 @@ def add_tabs(page: gr.Blocks, app: App) -> None:
             return ""
         return (
             f'<div class="notice warning" role="alert"><strong>{escape(trouble.problem)}</strong> '
-            f"Models run on the CPU for now. {escape(trouble.remedy)}"
+            f"{escape(trouble.effect)} {escape(trouble.remedy)}"
             f"<code>{escape(trouble.command)}</code></div>"
         )
 

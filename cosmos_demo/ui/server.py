@@ -91,7 +91,7 @@ def _warm_up(app: "App") -> None:
             print(text, file=sys.stderr, flush=True)
 
     if trouble := manager.hardware().trouble:
-        print(f"{trouble.problem} {trouble.remedy}\n  {trouble.command}", file=sys.stderr)
+        print(trouble, file=sys.stderr)
     if app.profile.fixed_models:
         with suppress(Stopped):
             for failure in warm_up(manager, app.settings, RunContext(log, stop)):

@@ -27,7 +27,9 @@ def quantize(
         if model.packed:
             raise UserError(f"{model.name} is already in NVFP4.", "Give a dense model.")
         checks.check_out(model.folder, out.resolve())
-        place = device or manager.hardware().device
+        hardware = manager.hardware()
+        # Packing converts to FP8, which Apple's GPU cannot do.
+        place = device or ("cpu" if hardware.apple else hardware.device)
         checks.usable_device(place)
         source = manager.files(model).fetch(run)
         size = min(model.capabilities.sizes, key=lambda size: (size[0] != size[1], size))

@@ -134,7 +134,9 @@ def machine_status(
 def machine_facts(hardware: Hardware) -> list[str]:
     gpu, memory = hardware.gpu, format_bytes(hardware.memory.total)
     if gpu is None:
-        return [f"{memory} of memory", "no usable NVIDIA GPU"]
+        return [f"{memory} of memory", "no usable GPU"]
+    if hardware.apple:
+        return ["Apple silicon", f"{memory} of unified memory"]
     return [
         "compute capability {}.{}".format(*gpu.capability),
         f"{memory} of {'unified' if gpu.unified else 'GPU'} memory",

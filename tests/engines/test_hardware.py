@@ -114,7 +114,13 @@ def test_nvml_answering_not_supported_still_gives_a_driver(monkeypatch):
 
 @pytest.mark.parametrize(
     ("machine", "package"),
-    [("rtx-3060", "tensorrt-rtx-cu13"), ("h100", "tensorrt-cu13"), ("thor", None), ("cpu", None)],
+    [
+        ("rtx-3060", "tensorrt-rtx-cu13"),
+        ("h100", "tensorrt-cu13"),
+        ("thor", None),
+        ("cpu", None),
+        ("macbook", None),
+    ],
 )
 def test_setup_installs_the_tensorrt_that_suits_the_gpu(monkeypatch, machine, package):
     commands = []
@@ -124,10 +130,16 @@ def test_setup_installs_the_tensorrt_that_suits_the_gpu(monkeypatch, machine, pa
     assert [command[-1].partition(">")[0] for command in commands] == [package] * bool(package)
 
 
-def test_this_machine_is_described():
+def test_a_gpu_that_cannot_run_a_kernel_leaves_the_cpu_and_says_why(cuda, monkeypatch):
+    def no_kernel():
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    monkeypatch.setattr("cosmos_demo.engines.detect._try_a_kernel", no_kernel)
+    monkeypatch.setattr("cosmos_demo.engines.detect.read_driver", lambda: Driver("GTX 1080"))
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
     hardware = detect_hardware()
-    assert 0 < hardware.memory.free <= hardware.memory.total
-    assert hardware.gpu is None or torch.cuda.is_available()
+    assert (hardware.device, hardware.memory) == ("cpu", hardware.ram)
+    assert "no kernels for the GTX 1080. Models run on the CPU" in str(hardware.trouble)
 
 
 @pytest.mark.gpu

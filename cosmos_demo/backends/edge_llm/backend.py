@@ -48,7 +48,7 @@ def _plan(model: Reasoner, hardware: Hardware, builds: Builds) -> Plan:
     need = need_sentence(footprint, "fp16", hardware)
     if not model.family.runs_on_edge_llm:
         reason = f"It does not support this architecture, {model.family.model_type}."
-    elif hardware.gpu is None or hardware.zerogpu:
+    elif hardware.gpu is None or hardware.apple or hardware.zerogpu:
         reason = "It needs an NVIDIA GPU of its own."
     elif installed is None:
         reason = "TensorRT Edge-LLM is not installed, or --edge-llm does not name it."

@@ -34,7 +34,7 @@ def obstacle(model: Reasoner | Generator, hardware: Hardware) -> str:
         return f"Its architecture, {model.family.model_type}, has no TensorRT export."
     if isinstance(model, Generator) and not model.packed:
         return "Among generators, only one in NVFP4 has a TensorRT export."
-    if hardware.gpu is None:
+    if hardware.gpu is None or hardware.apple:
         return "TensorRT needs an NVIDIA GPU."
     if hardware.zerogpu:
         return "ZeroGPU lends its GPU to torch alone."

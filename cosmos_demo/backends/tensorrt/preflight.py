@@ -26,7 +26,7 @@ def buildable_target(
     target = other or here
     if reason := plans.obstacle(model, target):
         remedy = "It runs on PyTorch."
-        if target.gpu is None and "GPU" in reason:
+        if (target.gpu is None or target.apple) and "GPU" in reason:
             remedy = "To build for another machine, name it with --assume, such as rtx-4090."
         raise UserError(f"No engine can be built for {model.name}. {reason}", remedy)
     assert target.gpu is not None

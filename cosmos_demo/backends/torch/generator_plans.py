@@ -50,11 +50,11 @@ def plan_in(
     weights = tower + shape.codec_parameters * size
     notes = []
 
+    has_own_memory = hardware.gpu is not None and not hardware.gpu.unified
     # Embeddings are looked up in system memory, where BF16 ones stay mapped from their file.
-    if hardware.gpu is None and precision != "bf16":
+    if not has_own_memory and precision != "bf16":
         weights += shape.vocabulary * shape.hidden * size
     spare = free - weights - cache - working - guard.resident
-    has_own_memory = hardware.gpu is not None and not hardware.gpu.unified
     offloaded = has_own_memory and tower > spare * _MOST_TEXT_SHARE_OF_A_GPU
     if offloaded:
         notes.append("The text weights visit the GPU once a prompt, to leave it room.")
@@ -75,7 +75,7 @@ def plan_in(
     reason = " ".join([need_sentence(with_guard, precision, hardware), *(notes if runs else [])])
     # In any other precision than their own, dense weights are copies and not mapped from files.
     copied = 2 * (shape.vocabulary * shape.hidden * size + (0 if model.packed else dense_tower))
-    if runs and hardware.gpu and precision != "bf16" and copied > hardware.ram.free:
+    if runs and has_own_memory and precision != "bf16" and copied > hardware.ram.free:
         runs = False
         reason = (
             f"Converting it to {precision.upper()} takes {format_bytes(copied)} of system memory, "

@@ -26,7 +26,8 @@ def load_packed(label: str, load: LoadRequest) -> Any:
         load.run.check()
         load.run.emit(Progress(f"Packing {label}", done / len(names)))
         dense = layers.get_submodule(name)
-        weight = dense.weight.to(device)
+        # Packing converts to FP8, which Apple's GPU cannot do.
+        weight = dense.weight if load.hardware.apple else dense.weight.to(device)
         if load.plan.packing == "nvfp4" and dense.in_features % BLOCK == 0:
             layers.set_submodule(name, PackedLinear(pack(weight), bias=dense.bias, dtype=dtype))
         else:

@@ -15,6 +15,7 @@ from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from cosmos_demo.backends.torch.packing import load_packed
 from cosmos_demo.catalog.reasoners import Reasoner
+from cosmos_demo.models.attention import use_chunked_attention
 from cosmos_demo.models.loaded import LoadRequest
 from cosmos_demo.models.reasoners.weights import load_model
 
@@ -82,7 +83,9 @@ class TorchNetwork:
         self._model = model
         self.end_tokens = end_tokens_of(model)
         self._weight_bytes = sum(each.nbytes for each in (*model.parameters(), *model.buffers()))
-        if model.dtype == torch.float16:
+        if model.device.type == "mps":
+            use_chunked_attention(model)
+        elif model.dtype == torch.float16:
             AttentionInterface.register(_UNGROUPED, _attend_ungrouped)
             AttentionMaskInterface.register(_UNGROUPED, sdpa_mask)
             model.set_attn_implementation(_UNGROUPED)

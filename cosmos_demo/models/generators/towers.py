@@ -10,6 +10,8 @@ import torch
 from diffusers.models.attention_dispatch import dispatch_attention_fn
 from torch import Tensor, nn
 
+from cosmos_demo.models.attention import attend_in_chunks
+
 
 class Rotation(NamedTuple):
     cos: Tensor
@@ -65,6 +67,9 @@ def run_generation_layer(layer: Any, hidden: Tensor, rotation: Rotation, text: T
 
 
 def _attend(queries: Tensor, keys: Tensor, values: Tensor, *, causal: bool) -> Tensor:
+    if queries.is_mps:
+        by_head = (each.transpose(0, 1)[None] for each in (queries, keys, values))
+        return attend_in_chunks(*by_head, causal=causal)[0].transpose(0, 1).flatten(1)
     # FP16 is for GPUs before Ampere. They have no fused kernel for grouped heads, and torch's
     # fallback holds every pair of tokens in memory.
     grouped = queries.dtype != torch.float16

@@ -11,6 +11,7 @@ import transformers
 from cosmos_demo.catalog.guards import TEXT_GUARD, Guard
 from cosmos_demo.errors import UserError, is_out_of_memory
 from cosmos_demo.events import Blurred, Progress, Screened
+from cosmos_demo.models.attention import use_chunked_attention
 from cosmos_demo.models.checkpoint_errors import check_loaded, reading
 from cosmos_demo.models.guard.checkpoint import files
 from cosmos_demo.models.guard.classifier import objection_to
@@ -40,6 +41,8 @@ def load_guard(guard: Guard, load: LoadRequest) -> "LoadedGuard":
             output_loading_info=True,
         )
     check_loaded(TEXT_GUARD.name, report)
+    if load.hardware.apple:
+        use_chunked_attention(classifier)
     device = load.hardware.device
     if not load.plan.offloaded:
         classifier.to(device)

@@ -66,8 +66,9 @@ def check_out(source: Path | None, out: Path) -> None:
 
 def usable_device(name: str) -> torch.device:
     try:
-        return torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError) as error:
+        # Packing needs FP8, which Apple's GPU refuses with a TypeError.
+        return torch.empty(0, device=name, dtype=torch.float8_e4m3fn).device
+    except (RuntimeError, AssertionError, TypeError) as error:
         raise UserError(f"The device {name} cannot be used here.", "Use the CPU.") from error
 
 
