@@ -28,6 +28,8 @@ class Recipe:
     seed: int
     sound: bool = False
     approximate: bool = False
+    # None leaves it to the checkpoint or the server, as for all results stored without this field.
+    system_prompt: bool | None = None
 
 
 def latent_tokens(size: tuple[int, int], frames: int) -> int:

@@ -37,6 +37,8 @@ class GenerateOptions:
     negative_prompt: str | None = None
     sound: bool = False
     approximate: bool = False
+    # Off, as in NVIDIA's own framework. It differs only when a stored result is repeated.
+    system_prompt: bool | None = False
 
     def __post_init__(self) -> None:
         if not self.prompt.strip():
@@ -108,6 +110,8 @@ def make_recipe(
         seed=int(_given(options.seed, secrets.randbelow(SEEDS))),
         sound=options.sound,
         approximate=options.approximate,
+        # A miniature was trained with its checkpoint's setting.
+        system_prompt=None if model.miniature else options.system_prompt,
     )
     _check_size(recipe, model)
     _check_frames(recipe, model)

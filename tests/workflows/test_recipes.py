@@ -1,5 +1,6 @@
 import json
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -27,6 +28,14 @@ def test_quality_has_nvidias_settings(model, mode, expected):
     made = recipe(model, mode, preset="quality")
     assert (made.width, made.height, made.frames, made.steps, made.guidance, made.shift) == expected
     assert bool(made.negative_prompt) == (mode != "image")
+
+
+@pytest.mark.parametrize(("model", "setting"), [(NANO_NVFP4, False), (POCKET, None)])
+def test_cosmos_gets_no_system_prompt_unless_an_older_result_is_repeated(model, setting):
+    made = recipe(model)
+    assert made.system_prompt is setting
+    older = replace(made, system_prompt=None)
+    assert make_recipe(GenerateOptions.repeating(older), model, "video", None) == older
 
 
 @pytest.mark.parametrize("model", GENERATORS.values(), ids=GENERATORS)

@@ -19,6 +19,7 @@ def prompt_arguments(pipeline: Any, recipe: Recipe) -> dict[str, Any]:
         "negative_prompt": as_text(recipe.negative_prompt),
         "add_resolution_template": structured is None,
         "add_duration_template": structured is None,
+        "use_system_prompt": recipe.system_prompt,
         "num_frames": recipe.frames,
         "height": recipe.height,
         "width": recipe.width,

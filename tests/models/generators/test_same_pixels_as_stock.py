@@ -45,6 +45,14 @@ def test_sound_is_stocks_too_and_as_long_as_the_video(generator):
     assert np.array_equal(made.sound.samples, sound.float()[:, : made.sound.samples.shape[1]])
 
 
+def test_the_system_prompt_is_off_when_the_recipe_says_so(generator):
+    folder, manager = generator(), bf16_manager()
+    without = frames_of(manager, folder, job(system_prompt=False))
+    stock = run_stock(stock_pipeline(folder), job(), use_system_prompt=False)[0]
+    assert np.array_equal(without, stock)
+    assert not np.array_equal(without, frames_of(manager, folder, job()))
+
+
 def test_a_json_prompt_is_respelled_and_gets_no_sentences_added(generator):
     prompt = {"subjects": [{"description": "un cerf-volant doré"}]}
     plain = {"add_resolution_template": False, "add_duration_template": False}
