@@ -28,5 +28,6 @@ def is_out_of_memory(error: Exception) -> bool:
         "not enough memory",
         "ALLOC_FAILED",
         "Invalid buffer size",  # One tensor is larger than Metal allows.
+        "NVML_SUCCESS",  # How PyTorch's allocator fails on ZeroGPU.
     )
     return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)

@@ -78,7 +78,8 @@ def push(folder: Path, space: str, hardware: str | None, *, private: bool) -> st
         said = " ".join((error.server_message or "").split())[:300]
         raise UserError(
             f"The Hub refused the Space (HTTP {error.response.status_code}). {said}".strip(),
-            "Check that the token can write there, and that your plan has that hardware.",
+            "Check that the token can write there, and that your plan has that hardware. A free "
+            "account can have no Space on a CPU, but two with --hardware zero-a10g.",
         ) from error
     except (httpx2.HTTPError, OfflineModeIsEnabled) as error:
         raise UserError("The Hugging Face Hub cannot be reached.", "Check the network.") from error

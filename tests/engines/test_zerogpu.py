@@ -22,6 +22,7 @@ from cosmos_demo.engines.zerogpu.duration import (
     seconds_for,
     seconds_to_make,
 )
+from cosmos_demo.errors import is_out_of_memory
 from cosmos_demo.models.guard.memory import room_for_a_guard
 from cosmos_demo.models.plan import fit_together
 from cosmos_demo.profiles import ZEROGPU
@@ -60,6 +61,22 @@ def test_durations_cover_the_published_times_and_the_defaults_fit_an_anonymous_v
     asking = seconds_for(job(noise_clip(times=range(64)), max_tokens=ZEROGPU.max_tokens))
     for seconds in (asking, making(), making(mode="image", preset="quality")):
         assert seconds * QUOTA_FACTOR < ANONYMOUS_QUOTA_SECONDS
+
+
+def test_the_space_sets_the_allocator_before_torch_is_imported():
+    script = """
+import os, runpy, sys
+from cosmos_demo import cli
+cli.main = lambda _: print(os.environ["PYTORCH_CUDA_ALLOC_CONF"], "torch" in sys.modules)
+runpy.run_path("space_config/app.py", run_name="__main__")
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed == "expandable_segments:True False\n"
+
+
+def test_zerogpus_way_of_running_out_of_memory_is_recognised():
+    said = 'NVML_SUCCESS == r INTERNAL ASSERT FAILED at "c10/cuda/CUDACachingAllocator.cpp":1131'
+    assert is_out_of_memory(RuntimeError(said))
 
 
 @pytest.fixture
@@ -150,6 +167,9 @@ def test_both_workflows_cross_into_real_workers(scheduler, reasoner, manager, vi
 
         scheduler.on("POST /schedule", Reply(429, {"left": 5, "wait": 600}))
         with pytest.raises(AppError, match=r"exceeded your ZeroGPU quota.*5s left"):
+            ask()
+        scheduler.on("POST /schedule", Reply(429, {"left": 120, "wait": -1}))
+        with pytest.raises(AppError, match=r"more GPU time than ZeroGPU allows.*Ask for fewer"):
             ask()
         wait_until(lambda: len(scheduler.sent("POST /release")) == calls + 2)
         client.close()

@@ -62,5 +62,15 @@ class Workers:
             if not str(title).startswith("ZeroGPU"):
                 raise
             logging.getLogger("cosmos_demo").warning("%s: %s", title, message)
-            remedy = "Signing in to Hugging Face gives more." if "quota" in title else "Try again."
-            raise UserError(f"{title}: {str(message).strip().rstrip('.')}.", remedy) from None
+            raise _explain(str(title), str(message).strip().rstrip(".")) from None
+
+
+def _explain(title: str, message: str) -> UserError:
+    if "illegal duration" in title:
+        # The call is longer than this visitor may ever ask for, so waiting cannot help.
+        return UserError(
+            "This request needs more GPU time than ZeroGPU allows you in one call.",
+            "Ask for fewer frames, steps or tokens, or sign in to Hugging Face for a higher limit.",
+        )
+    remedy = "Signing in to Hugging Face gives more." if "quota" in title else "Try again."
+    return UserError(f"{title}: {message}.", remedy)
