@@ -19,6 +19,7 @@ class Thinking(Enum):
     INSTRUCTED = "an instruction after the question; the model writes both tags"
     TEMPLATE = "a switch in the chat template, which opens the tag itself"
     PROMPTED = "the model cannot think; it is led to describe the scene, then to answer"
+    OWN = "nothing is known of the model, so it thinks or not as it was trained to"
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Rows for models that a server offers, worked out from the names that it gives them."""
 
+import re
 from dataclasses import replace
 
 from cosmos_demo.catalog.generators import EDGE_DENSE, NANO_DENSE, Generator
@@ -10,48 +11,74 @@ from cosmos_demo.catalog.reasoners import (
     STAND_IN,
     Family,
     Reasoner,
+    Sampling,
+    Thinking,
 )
 
-# The first fragment found in a name decides. Any other name is taken for a Reason2 fine-tune.
+# A model that is not known gets no system prompt, no thinking instruction and plain sampling.
+# It has Reason2's limits only so that its requests have some.
+_UNKNOWN = replace(
+    REASON2_2B.family,
+    model_type="",
+    thinking=Thinking.OWN,
+    system_prompt="",
+    thinking_sampling=Sampling(temperature=0.7),
+    direct_sampling=Sampling(temperature=0.7),
+)
+# The first pattern found in a name decides.
 _REASONERS = {
-    "cosmos3edge": COSMOS3_EDGE,
-    "cosmos3": REASONERS["nvidia/Cosmos3-Nano"],
-    "smolvlm": STAND_IN,
+    r"cosmos.?3.?edge": COSMOS3_EDGE,
+    r"cosmos.?3": REASONERS["nvidia/Cosmos3-Nano"],
+    r"reason2|cosmos.?reason.?2": REASON2_2B,
+    r"smol.?vlm": STAND_IN,
 }
+# The least that a picture and its time cost. vLLM enlarges small ones for Cosmos, and other
+# models often take 256 tokens whatever the size.
+_COSMOS_PICTURE_TOKENS, _OTHER_PICTURE_TOKENS = 88, 270
+_TEXT_TOKENS, _FEWEST_FRAMES = 256, 4
 
 
 def is_cosmos(names: str) -> bool:
-    return "cosmos" in _letters(names)
+    return _has(names, "cosmos")
+
+
+def is_cosmos_family(family: Family) -> bool:
+    """Whether it is known to stamp a video's frames with their times, and what they cost."""
+    return bool(family.model_type) and not family.stand_in
 
 
 def served_reasoner(served_id: str, names: str, server: str, context: int | None) -> Reasoner:
     """`names` is all that the server calls it, and `context` its longest conversation."""
-    letters = _letters(names)
-    like = next((row for part, row in _REASONERS.items() if part in letters), REASON2_2B)
-    family = _within(like.family, context)
+    unknown = replace(REASON2_2B, family=_UNKNOWN)
+    like = next((row for name, row in _REASONERS.items() if _has(names, name)), unknown)
+    family = within_context(like.family, context)
     return Reasoner(served_id, _short(served_id), family, like.shape, server=server)
 
 
 def served_generator(served_id: str, names: str, server: str) -> Generator:
-    like = EDGE_DENSE if "cosmos3edge" in _letters(names) else NANO_DENSE
+    like = EDGE_DENSE if _has(names, r"cosmos.?3.?edge") else NANO_DENSE
     return replace(like, id=served_id, name=_short(served_id), licence="", server=server)
 
 
-def _within(family: Family, context: int | None) -> Family:
-    """A server refuses a request whose clip and longest reply do not fit together."""
-    if not context or context >= family.context_tokens:
+def within_context(family: Family, context: int | None) -> Family:
+    """Shrinks the clip and the longest reply, so that they fit a server's context together."""
+    if not context:
         return family
-    share = context / family.context_tokens
-    return replace(
-        family,
-        context_tokens=context,
-        max_tokens=max(1, min(family.max_tokens, context // 4)),
-        total_pixels=family.total_pixels and int(family.total_pixels * share),
-    )
+    if context < family.context_tokens:
+        share = context / family.context_tokens
+        family = replace(
+            family,
+            context_tokens=context,
+            max_tokens=max(1, min(family.max_tokens, context // 4)),
+            total_pixels=family.total_pixels and int(family.total_pixels * share),
+        )
+    each = _COSMOS_PICTURE_TOKENS if family.model_type else _OTHER_PICTURE_TOKENS
+    frames = max(_FEWEST_FRAMES, (context - family.max_tokens - _TEXT_TOKENS) // each)
+    return replace(family, frames=min(family.frames, frames))
 
 
-def _letters(name: str) -> str:
-    return "".join(filter(str.isalnum, name.casefold()))
+def _has(names: str, pattern: str) -> bool:
+    return bool(re.search(pattern, names, re.IGNORECASE))
 
 
 def _short(served_id: str) -> str:

@@ -1,6 +1,7 @@
 """Show a conversation in the terminal as it streams."""
 
 import json
+import sys
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from cosmos_demo.answers import Moment
 from cosmos_demo.cli.console import Console
 from cosmos_demo.cli.machine import reasoner_notes
 from cosmos_demo.errors import UserError
-from cosmos_demo.events import Answer, Found, Sampled, Thought
+from cosmos_demo.events import Answer, Found, Note, Sampled, Thought
 from cosmos_demo.results import check_destination
 from cosmos_demo.storage import atomically
 from cosmos_demo.units import format_clock
@@ -73,6 +74,10 @@ def _show(ask_workflow: AskWorkflow, outcome: Outcome, console: Console, as_json
                         if not outcome.reasoning:
                             console.note("Reasoning (prompted):" if prompted else "Reasoning:")
                         console.write(text, result=False)
+                    case Answer(text) if not as_json and _just_shown(text, outcome):
+                        console.note("That was the answer: the model did not close a thought.")
+                    case Note(text) if text in outcome.notes:
+                        pass  # Each window of a scan can bring the same one.
                     case Answer(text) if not as_json:
                         console.write(text, result=True)
                     case _:
@@ -94,6 +99,11 @@ def _show(ask_workflow: AskWorkflow, outcome: Outcome, console: Console, as_json
         console.note(f"{note} Raise --max-tokens to go on." if done.finish == "length" else note)
     if not as_json:
         console.note(speed_line(done))
+
+
+def _just_shown(answer: str, outcome: Outcome) -> bool:
+    """A reply that was taken for a thought is on the screen already. A pipe still needs it."""
+    return answer == outcome.reasoning and sys.stdout.isatty() and sys.stderr.isatty()
 
 
 def _moment_line(moment: Moment) -> str:

@@ -1,12 +1,14 @@
 """Answer a standing question about a camera, again and again, always on its newest frames."""
 
+import logging
 import threading
 from dataclasses import replace
+from functools import lru_cache
 
 from cosmos_demo.answers import is_yes_no_question, parse_yes_no
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import Stopped, UserError
-from cosmos_demo.events import Done, Observed, Progress
+from cosmos_demo.events import Done, Note, Observed, Progress
 from cosmos_demo.media import crop_to
 from cosmos_demo.media.sampling import fit_size
 from cosmos_demo.models.reasoners.job import ReasonJob
@@ -61,6 +63,12 @@ def watch(
             faults += 1
 
 
+@lru_cache(maxsize=32)
+def _warn_once(text: str) -> None:
+    """A note would come again with every look, and only the app's owner can act on it."""
+    logging.getLogger("cosmos_demo").warning("%s", text)
+
+
 def _look(
     manager: Manager,
     feed: Feed,
@@ -98,7 +106,10 @@ def _look(
         once=True,
     )
     run.emit(Progress("Watching"))
-    *_, done = manager.run(model, job, ChildStop(run.stop), background=True)
+    *events, done = manager.run(model, job, ChildStop(run.stop), background=True)
+    for event in events:
+        if isinstance(event, Note):
+            _warn_once(event.text)
     assert isinstance(done, Done)
     if done.finish == "stopped":
         raise Stopped

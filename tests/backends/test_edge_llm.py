@@ -191,6 +191,7 @@ def test_nvidias_http_layer_takes_our_requests_and_keeps_every_frame(
     port = free_port()
     flags = [f"--port={port}", "--host=127.0.0.1", "--api-key=k", "--reasoning-parser=qwen3"]
     flags += ["--max-input-len=4096", "--max-kv-cache-capacity=8192"]
+    flags += ["--served-model-name=my-reason2"]
     with subprocess.Popen([stage / "bin" / "tensorrt-edgellm-serve", reasoner(), *flags]) as server:
         try:
             manager = served_by(f"127.0.0.1:{port}", pauses=(0.2,) * 200)

@@ -1,4 +1,7 @@
-"""An OpenAI-style server on loopback that says what a test tells it to."""
+"""An OpenAI-style server on loopback that says what a test tells it to.
+
+It first refuses what the real server of its `owner` refuses; see `server_rules`.
+"""
 
 import json
 import select
@@ -9,6 +12,8 @@ from email.parser import BytesParser
 from email.policy import HTTP
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
+
+from tests.support.server_rules import Rules
 
 # Steps of a streamed reply. A text is content, a dict a delta, and a number a pause.
 DROP, HANG, END_EARLY = object(), object(), object()
@@ -31,13 +36,13 @@ class Raw:
 class ScriptedServer(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, model="nvidia/Cosmos-Reason2-2B", owner="vllm", port=0, **card):
+    def __init__(self, model="nvidia/Cosmos-Reason2-2B", owner="vllm", port=0, **rules):
         super().__init__(("127.0.0.1", port), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
         self.hung_up = threading.Event()
-        listing = {"data": [{"id": model, "owned_by": owner, **card}]}
-        self.routes = {"GET /v1/models": [Reply(200, listing)]}
+        self.rules = Rules(model, owner, **rules)
+        self.routes = {route: [Reply(200, body)] for route, body in self.rules.routes().items()}
         self.chat(["Fine."])
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -66,15 +71,18 @@ class _Handler(BaseHTTPRequestHandler):
         path, _, query = self.path.partition("?")
         route, body = f"{self.command} {path}", self._body() or dict(parse_qsl(query))
         self.server.requests.append((route, self.headers, body))
+        self.prompt_tokens = 0
+        if route == "POST /v1/chat/completions":
+            rules = self.server.rules
+            self.prompt_tokens = rules.prompt_tokens(body)
+            if own := rules.own_reply(body, self.prompt_tokens):
+                return self._send(Reply(*own))
         replies = self.server.routes.get(route, [Reply(404, {"detail": "Not Found"})])
         reply = replies.pop(0) if len(replies) > 1 else replies[0]
         reply = reply(body) if callable(reply) else reply
         if reply is HANG:
-            self._hang()
-        elif isinstance(reply, Reply):
-            self._send(reply)
-        else:
-            self._stream(reply)
+            return self._hang()
+        return self._send(reply) if isinstance(reply, Reply) else self._stream(reply)
 
     do_GET = do_POST = do_DELETE = answer
 
@@ -127,7 +135,8 @@ class _Handler(BaseHTTPRequestHandler):
             else:
                 self._delta({"content": step} if isinstance(step, str) else step)
         self._delta({}, "stop")
-        self._event({"choices": [], "usage": {"prompt_tokens": 90, "completion_tokens": 7}})
+        usage = {"prompt_tokens": self.prompt_tokens, "completion_tokens": 7}
+        self._event({"choices": [], "usage": usage})
         self._chunk("data: [DONE]\n\n")
         return self._chunk("")
 

@@ -72,7 +72,7 @@ def test_findings_get_the_whole_clips_times_and_the_answer_is_made_from_them(
 
 
 def test_the_findings_of_any_length_fit_one_prompt(scripted, long):
-    server = scripted(max_model_len=2048)
+    server = scripted(context=2048)
     server.chat(["Something long happens. " * 20])
     request = AskRequest(long, "What?", AskOptions(max_frames=16), scan=True)
     events = list(AskWorkflow(served_by(server.url)).ask(request))

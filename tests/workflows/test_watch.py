@@ -9,6 +9,7 @@ from cosmos_demo.errors import UserError
 from cosmos_demo.events import Observed, Progress
 from cosmos_demo.examples import EXAMPLES
 from cosmos_demo.media.camera import Camera
+from cosmos_demo.run import RunContext
 from cosmos_demo.workflows.ask import AskOptions
 from cosmos_demo.workflows.feeds import Feed, SharedCamera
 from cosmos_demo.workflows.watch import watch
@@ -21,7 +22,13 @@ from tests.support.waiting import wait_until
 @contextmanager
 def watching(manager, feed, model=None, question="Is anyone there?"):
     events, stop = [], threading.Event()
-    arguments = (manager, feed, question, AskOptions(model, think=False), events.append, stop)
+    arguments = (
+        manager,
+        feed,
+        question,
+        AskOptions(model, think=False),
+        RunContext(events.append, stop),
+    )
     thread = threading.Thread(target=watch, args=arguments)
     thread.start()
     try:
@@ -57,6 +64,16 @@ def test_frames_that_came_while_it_thought_are_dropped_for_the_newest(scripted):
     first, second = observed(events)
     assert (first.frame.max(), first.yes, second.frame.max(), second.yes) == (0, True, 100, False)
     assert len(second.done.frame_times) == 8
+
+
+def test_a_servers_warning_is_logged_once(scripted, caplog):
+    manager = served_by(scripted(kept=0.1).url)
+    with (
+        SharedCamera(Camera(str(EXAMPLES / "robot_arm.jpg"))).opened() as feed,
+        watching(manager, feed) as events,
+    ):
+        wait_until(lambda: len(observed(events)) >= 2)
+    assert caplog.text.count("dropped or shrank") == 1
 
 
 def test_an_open_question_is_never_a_yes_and_a_fault_is_outlasted(scripted):

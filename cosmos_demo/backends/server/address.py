@@ -25,6 +25,11 @@ class Address:
         return f"The server at {urlsplit(self.url).netloc}"
 
     @property
+    def root(self) -> str:
+        """Where a server's own routes are, beside OpenAI's."""
+        return self.url.removesuffix("/v1")
+
+    @property
     def first_token_seconds(self) -> float:
         """A clip has to be encoded first, and maybe behind other people's."""
         return 5 * self.stall_seconds

@@ -1,22 +1,41 @@
 """Ask a server a question, and stream its reply."""
 
+import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
-import openai
-
+from cosmos_demo.backends.server.chat_media import Media, encode, encodings_for
 from cosmos_demo.backends.server.chat_reply import ChatReply
 from cosmos_demo.backends.server.chat_request import chat_request
+from cosmos_demo.backends.server.chat_stream import stream_reply
 from cosmos_demo.backends.server.connection import Connection
-from cosmos_demo.backends.server.dialects import Dialect, Fields
-from cosmos_demo.backends.server.faults import Fault, dropped
+from cosmos_demo.backends.server.dialects import Dialect, Encoding
+from cosmos_demo.backends.server.faults import Fault, Rejected
 from cosmos_demo.catalog.reasoners import Reasoner, Thinking
+from cosmos_demo.catalog.served import is_cosmos_family
 from cosmos_demo.errors import Stopped
 from cosmos_demo.events import Done, Draft, Finish, Progress
+from cosmos_demo.memo import Memo
 from cosmos_demo.models.plan import Plan
 from cosmos_demo.models.reasoners.job import THINKING_SHARE, ReasonJob
 from cosmos_demo.run import RunContext
+
+_TRUST_FLAG = "--trust-request-mm-kwargs"
+# A count this far under the estimate is not a matter of rounding.
+_LEAST_SHARE_COUNTED = 0.85
+# A conversation sends its clip with every question.
+_ENCODED: Memo[Media] = Memo(8)
+
+
+@dataclass(frozen=True)
+class Refusals:
+    """The encodings that a server has refused for one model, so that they are not sent again."""
+
+    encodings: set[Encoding] = field(default_factory=set)
+    # Taken, and never released, by the one request that tells the user.
+    explained: threading.Lock = field(default_factory=threading.Lock)
 
 
 @dataclass(frozen=True)
@@ -26,6 +45,7 @@ class Chat:
     model: Reasoner
     plan: Plan
     device: str
+    refusals: Refusals = field(default_factory=Refusals)
 
     def answer(self, job: ReasonJob, run: RunContext) -> None:
         """After Stop or a fault, the text so far still comes as a `Done`."""
@@ -58,43 +78,51 @@ class Chat:
             run.emit(self._done(job, reply, reply.finish or "complete", started))
 
     def _ask(
-        self,
-        job: ReasonJob,
-        reply: ChatReply,
-        enough: Callable[[], bool],
-        run: RunContext,
+        self, job: ReasonJob, reply: ChatReply, enough: Callable[[], bool], run: RunContext
     ) -> None:
-        request, before = chat_request(self.model, self.dialect, job, run.stop), reply.pieces
-        asking = self.connection.retrying(
-            lambda: self._stream(request, reply, enough), run.emit, lambda: reply.pieces == before
-        )
-        self.connection.wait_for(asking, run.stop)
+        """Tries each encoding of the clip, until the server accepts one."""
+        family, before = self.model.family, reply.pieces
+        fitting = encodings_for(job.clip, family, self.dialect)
+        # The last one is always tried: there is nothing else to send.
+        *better, last = fitting
+        encodings = [each for each in better if each not in self.refusals.encodings] + [last]
+        rejected: dict[Encoding, Rejected] = {}
+        for encoding in encodings:
+            media = _ENCODED.get(
+                (job.clip_key, family, encoding),
+                partial(encode, job.clip, family, encoding),
+                run.stop,
+            )
+            request = chat_request(self.model, self.dialect, job, media)
+            attempt = partial(stream_reply, self.connection, request, reply, enough)
+            asking = self.connection.retrying(attempt, run.emit, lambda: reply.pieces == before)
+            try:
+                self.connection.wait_for(asking, run.stop)
+                break
+            except Rejected as fault:
+                if encoding is last or reply.pieces > before:
+                    raise Rejected(
+                        fault.problem, _flag_advice(rejected) or fault.remedy, status=fault.status
+                    ) from None
+                rejected[encoding] = fault
+        # Only now is it known that the encoding was at fault, and not the rest of the request.
+        self.refusals.encodings.update(rejected)
+        if len(job.clip.frames) > 1 and is_cosmos_family(family):
+            self._advise_once(rejected, run)
+        if 0 < reply.count("prompt_tokens") < _LEAST_SHARE_COUNTED * media.tokens:
+            run.note(
+                f"{self.connection.address.label} counted far fewer tokens than these frames "
+                f"come to, so it dropped or shrank some. {self.dialect.lost_frames_advice}"
+            )
 
-    async def _stream(self, request: Fields, reply: ChatReply, enough: Callable[[], bool]) -> None:
-        connection, address, before = self.connection, self.connection.address, reply.pieces
-        # Untyped, because the servers' own fields matter and the client's models cost time.
-        posting = connection.client.post(
-            "/chat/completions",
-            body=request,
-            cast_to=object,
-            stream=True,
-            stream_cls=openai.AsyncStream[object],
-        )
-        async with await connection.within(address.first_token_seconds, posting) as stream:
-            while not enough():
-                begun = reply.pieces > before
-                seconds = address.stall_seconds if begun else address.first_token_seconds
-                try:
-                    reply.add(await connection.within(seconds, anext(stream)))
-                except StopAsyncIteration:
-                    if reply.finish in (None, "stopped"):
-                        raise dropped(address) from None
-                    return
-                except Fault:
-                    # Once the reply is whole, only its token counts can still be lost.
-                    if reply.finish in (None, "stopped"):
-                        raise
-                    return
+    def _advise_once(self, rejected: dict[Encoding, Rejected], run: RunContext) -> None:
+        reasons = (fault.problem for fault in rejected.values())
+        advice = _flag_advice(rejected) or next(reasons, self.dialect.video_advice)
+        if advice and self.refusals.explained.acquire(blocking=False):
+            run.note(
+                "The frames go to the server as separate pictures, which show the model less "
+                f"detail than a video does. {advice}"
+            )
 
     def _done(self, job: ReasonJob, reply: ChatReply, finish: Finish, started: float) -> Done:
         reply.conclude()
@@ -119,6 +147,11 @@ class Chat:
             tokens_per_second=(written - 1) / writing_seconds if writing_seconds else 0.0,
             draft=Draft(thinking_seconds=reply.thinking_seconds),
         )
+
+
+def _flag_advice(rejected: dict[Encoding, Rejected]) -> str:
+    needs_flag = any(_TRUST_FLAG in fault.problem for fault in rejected.values())
+    return f"Start vLLM with {_TRUST_FLAG} to let it take video." if needs_flag else ""
 
 
 def _concluding(job: ReasonJob, reply: ChatReply) -> ReasonJob:

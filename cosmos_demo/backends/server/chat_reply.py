@@ -4,10 +4,12 @@ import time
 from typing import Any
 
 from cosmos_demo.answers import THINK_CLOSE, THINK_OPEN, Piece, ThinkingSplitter
+from cosmos_demo.backends.server.json_values import as_object, objects_in
 from cosmos_demo.events import Answer, Emit, Finish, Thought
 
 _FINISHES: dict[str, Finish] = {
     "length": "length",
+    "content_filter": "failed",
     "abort": "stopped",
     "cancelled": "stopped",
     "error": "stopped",
@@ -28,17 +30,17 @@ class ChatReply:
         self.first_at = self.last_at = self.thinking_seconds = 0.0
 
     def add(self, chunk: Any) -> None:
-        chunk = _as_object(chunk)
-        self.usage = _as_object(chunk.get("usage")) or self.usage
-        choices = chunk.get("choices")
-        choice = _as_object(choices[0] if isinstance(choices, list) and choices else None)
-        delta = _as_object(choice.get("delta"))
+        """Takes one chunk of a stream, or a whole reply."""
+        chunk, now = as_object(chunk), time.perf_counter()
+        self.usage = as_object(chunk.get("usage")) or self.usage
+        choice = next(iter(objects_in(chunk, "choices")), {})
+        delta = as_object(choice.get("delta") or choice.get("message"))
         # A server that is between the two names sends both.
         thought = delta.get("reasoning") or delta.get("reasoning_content")
         if thought and isinstance(thought, str):
-            self._write(thought, in_a_field=True)
+            self._write(thought, now, in_a_field=True)
         if (content := delta.get("content")) and isinstance(content, str):
-            self._write(content, in_a_field=False)
+            self._write(content, now, in_a_field=False)
         if reason := choice.get("finish_reason"):
             self.finish = _FINISHES.get(str(reason), "complete")
 
@@ -57,11 +59,10 @@ class ChatReply:
             self._emit(Answer(splitter.answer))
 
     def count(self, name: str) -> int:
-        usage = self.usage | _as_object(self.usage.get("prompt_tokens_details"))
+        usage = self.usage | as_object(self.usage.get("prompt_tokens_details"))
         return usage[name] if isinstance(usage.get(name), int) else 0
 
-    def _write(self, text: str, *, in_a_field: bool) -> None:
-        now = time.perf_counter()
+    def _write(self, text: str, now: float, *, in_a_field: bool) -> None:
         if self.pieces and self.splitter.thinking:
             self.thinking_seconds += now - self.last_at
         self.first_at, self.last_at, self.pieces = self.first_at or now, now, self.pieces + 1
@@ -73,7 +74,3 @@ class ChatReply:
     def _send(self, pieces: list[Piece]) -> None:
         for piece in pieces:
             self._emit(Thought(piece.text) if piece.is_thought else Answer(piece.text))
-
-
-def _as_object(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}

@@ -13,6 +13,7 @@ import openai
 
 from cosmos_demo.backends.server.address import Address
 from cosmos_demo.backends.server.faults import FAILURES, Fault, explain, stalled
+from cosmos_demo.backends.server.json_values import as_object
 from cosmos_demo.errors import Stopped
 from cosmos_demo.events import Emit, Progress
 from cosmos_demo.settings import is_loopback
@@ -65,6 +66,13 @@ class Connection:
     async def get(self, path: str) -> Any:
         seconds = max(_LEAST_SECONDS_FOR_A_LOOKUP, self.address.stall_seconds / 2)
         return await self.within(seconds, self.client.get(path, cast_to=object))
+
+    def look_up(self, path: str, stop: threading.Event | None = None) -> dict[str, Any]:
+        """The object at a route that only some servers have. Empty if this one lacks it."""
+        try:
+            return as_object(self.wait_for(self.get(path), stop or threading.Event()))
+        except Fault:
+            return {}
 
     async def retrying(
         self,

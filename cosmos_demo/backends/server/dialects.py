@@ -1,50 +1,75 @@
-"""What each kind of server wants in a request. Each is a small piece of data."""
+"""What each kind of server accepts in a request."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import Any
 
 Fields = dict[str, Any]
 
 
-def _nothing(frames: int) -> Fields:
-    return {}
+class Encoding(Enum):
+    """A way to put a clip's frames into a request. `chat_media` writes each one."""
+
+    # Each frame as a picture, after its time. Any model and nearly any server takes this.
+    PICTURES = auto()
+    # One video made of JPEGs, with each frame's time.
+    JPEG_LIST = auto()
+    # An MP4, with the field that stops the server from sampling it again.
+    MP4_WITH_NFRAMES = auto()
+    MP4_WITH_NUM_FRAMES = auto()
+    MP4_WITH_FPS = auto()
 
 
 @dataclass(frozen=True)
 class Dialect:
     name: str
-    # A server that takes no video gets each frame as a picture, after its time.
-    takes_video: bool = True
-    takes_many_pictures: bool = True
+    # Best first. The next one is used if an encoding cannot hold a clip's times, or is refused.
+    encodings: tuple[Encoding, ...] = (Encoding.PICTURES,)
     # top_k and the thinking switch, which are not in OpenAI's schema.
     takes_extras: bool = True
     takes_presence_penalty: bool = True
-    # What keeps it from sampling a video of that many frames again: on the video, on the request.
-    video_fields: Callable[[int], Fields] = _nothing
-    request_fields: Callable[[int], Fields] = _nothing
+    # With the thinking switch on, it reports even a reply with no think tags as reasoning.
+    assumes_reasoning: bool = False
+    # How to make it take video, if it gets only pictures and could do better.
+    video_advice: str = ""
+    # What to do if its token count shows that frames were lost.
+    lost_frames_advice: str = "Use fewer frames, or raise its limits on context and media."
 
 
 EDGE_LLM = Dialect(
     "TensorRT Edge-LLM",
+    (Encoding.MP4_WITH_NFRAMES, Encoding.PICTURES),
     takes_presence_penalty=False,
-    video_fields=lambda frames: {"nframes": frames},
 )
-VLLM = Dialect(
-    "vLLM",
-    request_fields=lambda frames: {
-        "media_io_kwargs": {"video": {"num_frames": frames}},
-        "mm_processor_kwargs": {"do_sample_frames": False},
-    },
+VLLM = Dialect("vLLM", (Encoding.JPEG_LIST, Encoding.PICTURES), assumes_reasoning=True)
+# Earlier releases accept a JPEG list but ignore its times, and stamp one frame a second.
+FIRST_VLLM_WITH_FRAME_TIMES = (0, 20)
+OLD_VLLM = replace(
+    VLLM,
+    encodings=(Encoding.PICTURES,),
+    video_advice="Video needs vLLM 0.20 or later. If this is one and a gateway hides its "
+    "/version, add --server-dialect vllm.",
 )
-NIM = Dialect(
-    "NIM",
-    takes_many_pictures=False,
-    request_fields=lambda frames: {"media_io_kwargs": {"video": {"num_frames": frames}}},
+_PRUNING = "NIM prunes most of a video's tokens unless it is started with NIM_VIDEO_PRUNING_RATE=0."
+# It takes five pictures at most.
+NIM_1 = Dialect("NIM", (Encoding.MP4_WITH_NUM_FRAMES,), lost_frames_advice=_PRUNING)
+NIM_2 = replace(NIM_1, encodings=(Encoding.MP4_WITH_FPS, Encoding.PICTURES))
+LLAMA_CPP = Dialect("llama.cpp")
+OTHER = Dialect("an OpenAI-compatible server", takes_extras=False)
+LM_STUDIO = replace(OTHER, name="LM Studio")
+OLLAMA = replace(
+    OTHER,
+    name="Ollama",
+    lost_frames_advice="Start Ollama with OLLAMA_CONTEXT_LENGTH=65536 to fit more.",
 )
-OTHER = Dialect("an OpenAI-compatible server", takes_video=False, takes_extras=False)
 
-# By `owned_by` in /v1/models. NIM wraps vLLM, and is known by a route of its own.
-BY_OWNER: Mapping[str, Dialect] = {"tensorrt-edgellm": EDGE_LLM, "vllm": VLLM}
+# By `owned_by` in /v1/models. NIM and Ollama are known by routes of their own.
+BY_OWNER: Mapping[str, Dialect] = {
+    "tensorrt-edgellm": EDGE_LLM,
+    "vllm": VLLM,
+    "llamacpp": LLAMA_CPP,
+    "organization_owner": LM_STUDIO,
+}
 # For `--server-dialect`, where a gateway hides what is behind it.
-BY_NAME: Mapping[str, Dialect] = {"edge-llm": EDGE_LLM, "vllm": VLLM, "nim": NIM, "other": OTHER}
+BY_NAME: Mapping[str, Dialect] = {"edge-llm": EDGE_LLM, "vllm": VLLM, "nim": NIM_1, "other": OTHER}

@@ -7,6 +7,7 @@ import httpx2
 import openai
 
 from cosmos_demo.backends.server.address import Address
+from cosmos_demo.backends.server.json_values import as_object, positive
 from cosmos_demo.errors import Outage, UserError
 
 # What the client can raise. While it reads a stream, it lets the libraries' own errors through.
@@ -27,6 +28,10 @@ class Fault(UserError):
         self.passing = passing
         self.status = status
         self.retry_after = 0.0
+
+
+class Rejected(Fault):
+    """The server did not accept the form of the request. It may accept another."""
 
 
 class _ServerOutage(Fault, Outage):
@@ -55,10 +60,27 @@ def explain(error: Exception, address: Address) -> Fault:
     if isinstance(cause, httpx2.HTTPError):
         return dropped(address)
     if isinstance(error, openai.APIError) and error.body:
-        # Once a stream has begun, an error's status can only be in its body.
-        code = error.body.get("code") if isinstance(error.body, dict) else None
-        return refusal(code if isinstance(code, int) else 0, error.body, address)
+        return error_in_reply(error.body, address)
     return not_understood(address)
+
+
+def error_in_reply(error: Any, address: Address) -> Fault:
+    """For an error under status 200, whose own status can only be in its body."""
+    return refusal(positive(as_object(error).get("code")) or 0, error, address)
+
+
+def empty_reply(address: Address) -> Fault:
+    return Fault(
+        f"{address.label} sent an empty reply.",
+        "Some servers do that when their context is full: use fewer frames, or raise its limit.",
+    )
+
+
+def filtered(address: Address) -> Fault:
+    return Fault(
+        f"{address.label} ended the reply because of its content filter.",
+        "Ask in other words, or use another server.",
+    )
 
 
 def dropped(address: Address) -> Fault:
@@ -114,8 +136,9 @@ def refusal(status: int, body: Any, address: Address) -> Fault:
         problem, remedy = f"{server} refused the request.{quote}", "Its log may say more."
     else:
         problem, remedy = f"{server} failed.{quote}", "See its log, and try again."
-    about_this_request = status in (400, 413, 422) or _OUT_OF_CONTEXT.search(said)
-    return (Fault if about_this_request else _ServerOutage)(problem, remedy, passing, status)
+    if status == 413 or _OUT_OF_CONTEXT.search(said):
+        return Fault(problem, remedy, passing, status)
+    return (Rejected if status in (400, 422) else _ServerOutage)(problem, remedy, passing, status)
 
 
 def _quote(body: Any, address: Address) -> str:

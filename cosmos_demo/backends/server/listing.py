@@ -1,13 +1,12 @@
 """What a server says that it serves."""
 
 import threading
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from cosmos_demo.backends.server.connection import Connection
-from cosmos_demo.backends.server.dialects import BY_OWNER, NIM, OTHER, VLLM, Dialect
-from cosmos_demo.backends.server.faults import Fault, not_understood
+from cosmos_demo.backends.server.faults import not_understood
+from cosmos_demo.backends.server.json_values import as_object, positive
 from cosmos_demo.catalog.served import is_cosmos
 from cosmos_demo.errors import Outage
 
@@ -50,21 +49,8 @@ def pick_card(cards: list[Card], name: str | None, label: str, flag: str) -> Car
     return found[0]
 
 
-def detect_dialect(connection: Connection, card: Card) -> Dialect:
-    dialect = BY_OWNER.get(card.owner, OTHER)
-    if dialect in (VLLM, OTHER):
-        with suppress(Fault):
-            metadata = connection.wait_for(connection.get("/metadata"), threading.Event())
-            if isinstance(metadata, dict) and metadata.keys() & {"modelInfo", "model_type"}:
-                return NIM
-    return dialect
-
-
 def _card(row: dict[str, Any]) -> Card:
-    context = row.get("max_model_len")
-    return Card(
-        str(row["id"]),
-        f"{row['id']} {row.get('root') or ''}",
-        str(row.get("owned_by")).casefold(),
-        context if isinstance(context, int) and context > 0 else None,
-    )
+    # As vLLM and llama.cpp state it.
+    context = row.get("max_model_len") or as_object(row.get("meta")).get("n_ctx")
+    names, owner = f"{row['id']} {row.get('root') or ''}", str(row.get("owned_by")).casefold()
+    return Card(str(row["id"]), names, owner, positive(context))

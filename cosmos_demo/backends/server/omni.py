@@ -15,12 +15,13 @@ import numpy as np
 from cosmos_demo.backends.server.address import Address
 from cosmos_demo.backends.server.backend import ServerBackend
 from cosmos_demo.backends.server.connection import Connection
-from cosmos_demo.backends.server.faults import Fault, not_understood, refusal
+from cosmos_demo.backends.server.detection import detect_nim
+from cosmos_demo.backends.server.faults import Fault, Rejected, not_understood, refusal
 from cosmos_demo.backends.server.listing import pick_card, read_cards
 from cosmos_demo.backends.server.omni_request import image_request, video_request
 from cosmos_demo.catalog.generators import Generator
 from cosmos_demo.catalog.served import served_generator
-from cosmos_demo.errors import UserError
+from cosmos_demo.errors import Outage, UserError
 from cosmos_demo.events import Emit, Generated, Note, Progress
 from cosmos_demo.media import Sound, read_mp4_bytes, read_picture_bytes
 from cosmos_demo.models.generators.job import GenerateJob
@@ -43,6 +44,11 @@ class OmniServer:
     def model(self, name: str | None) -> Generator:
         if known := self._models.get(name):
             return known
+        if detect_nim(self._connection):
+            raise Outage(
+                f"{self._address.label} is a NIM reasoner, which cannot generate.",
+                "Give the address of a vLLM-Omni server.",
+            )
         card = pick_card(read_cards(self._connection), name, self._address.label, "--generator")
         model = served_generator(card.id, card.names, _NAME)
         self._models[name] = self._models[card.id] = model
@@ -58,8 +64,13 @@ class OmniServer:
         run.emit(Progress("Generating on the server"))
         try:
             frames, sound = (self._image if recipe.frames == 1 else self._video)(model, job, run)
-        except Fault:
+        except Fault as fault:
             self._models = {}  # It may come back with another model.
+            if isinstance(fault, Rejected) and recipe.fps % 1 and "fps" in fault.problem:
+                raise UserError(
+                    f"This {_NAME} takes only a whole frame rate, and not {recipe.fps:g}.",
+                    f"Ask for {round(recipe.fps)}, or use {_NAME} 0.30 or later.",
+                ) from None
             raise
         except (ValueError, TypeError, LookupError):
             raise not_understood(self._address) from None

@@ -16,8 +16,7 @@ Upload = tuple[str, tuple[str, bytes, str]]
 
 def image_request(model_id: str, job: GenerateJob) -> dict[str, Any]:
     fields, extra = _shared(model_id, job)
-    # Releases differ in which of the two names they read.
-    return fields | {"response_format": "b64_json", "extra_params": extra, "extra_args": extra}
+    return fields | {"response_format": "b64_json", "extra_params": extra}
 
 
 def video_request(model_id: str, job: GenerateJob) -> tuple[dict[str, str], list[Upload]]:
@@ -57,4 +56,6 @@ def _shared(model_id: str, job: GenerateJob) -> tuple[dict[str, Any], dict[str, 
         "use_duration_template": structured is None,
         "guardrails": job.guardrail,
     }
+    if recipe.system_prompt is not None:
+        extra["use_system_prompt"] = recipe.system_prompt
     return fields, extra

@@ -57,6 +57,8 @@ def test_an_image_from_the_command_has_every_setting_and_needs_no_weights(
     settings = ("size", "seed", "num_inference_steps", "guidance_scale", "flow_shift", "model")
     assert [sent[name] for name in settings] == ["48x32", 5, 7, 3, 2, NANO]
     assert sent["extra_params"]["guardrails"] is True
+    assert sent["extra_params"]["use_system_prompt"] is False
+    assert "extra_args" not in sent
     record = json.loads(capsys.readouterr().out)
     assert (record["backend"], record["guardrail_ran"]) == ("server", False)
     assert main(["generate", "x", f"--out={out}", "--server", omni.url, "--no-guardrail"]) == 0
@@ -115,6 +117,11 @@ def test_stop_cancels_the_job_or_hangs_up(omni):
         (POLL, state("failed", 500, error={"message": "CUDA OOM"}), "failed. It said: CUDA OOM"),
         (POLL, state("failed", error={"message": "CUDA OOM"}), "failed. It said: CUDA OOM"),
         (VIDEOS, Reply(400, {"detail": "Input was blocked by guardrails."}), "refused the prompt"),
+        (
+            POLL,
+            state("failed", 400, error={"message": "Guardrail blocked"}),
+            "refused the prompt",
+        ),
         (VIDEOS, Reply(404), "right kind of server"),
         (VIDEOS, Reply(200, {}), "does not answer as"),
         (f"{POLL}/content", Reply(200, b"not a video"), "does not answer as"),
@@ -124,6 +131,19 @@ def test_faults_are_explained(omni, route, reply, message):
     omni.on(route, reply)
     with pytest.raises(UserError, match=message):
         make(omni)
+
+
+def test_a_fractional_rate_is_sent_as_it_is_and_an_old_servers_refusal_is_explained(omni):
+    make(omni, fps=29.97)
+    assert omni.sent(VIDEOS)[0]["fps"] == "29.97"
+    omni.on(VIDEOS, Reply(422, {"detail": [{"type": "int_parsing", "loc": ["body", "fps"]}]}))
+    with pytest.raises(UserError, match=r"only a whole frame rate.*Ask for 30"):
+        make(omni, fps=29.97)
+
+
+def test_a_stored_result_with_no_word_on_the_system_prompt_is_asked_for_as_it_was(omni):
+    make(omni, system_prompt=None)
+    assert "use_system_prompt" not in json.loads(omni.sent(VIDEOS)[0]["extra_params"])
 
 
 def test_a_setting_that_it_lacks_is_refused_and_not_ignored(omni):

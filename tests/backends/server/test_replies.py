@@ -1,5 +1,6 @@
 import json
 import logging
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -45,7 +46,8 @@ def test_reasoning_is_taken_from_wherever_the_server_puts_it(scripted, model, st
     assert (done.reasoning, done.answer, done.finish) == ("A ball falls.", "It drops.", "complete")
     assert "".join(each.text for each in events if isinstance(each, Thought)) == done.reasoning
     assert "".join(each.text for each in events if isinstance(each, Answer)) == done.answer
-    assert (done.backend, done.device, done.prompt_tokens) == ("server", "vLLM", 90)
+    assert (done.backend, done.device) == ("server", "vLLM")
+    assert done.prompt_tokens == server.rules.prompt_tokens(server.sent()[0])
 
 
 @pytest.mark.parametrize(
@@ -61,6 +63,37 @@ def test_a_reply_with_no_thought_is_not_lost_as_one(scripted, model, think, step
     server.chat([step])
     *_, done = ask(server, think=think)
     assert (done.reasoning, done.answer) == ("", "Yes.")
+
+
+@pytest.mark.parametrize(("reason", "finish"), [(None, "complete"), ("length", "length")])
+def test_a_whole_unstreamed_reply_is_an_answer_with_no_speed(scripted, reason, finish):
+    server, message = scripted(), {"reasoning_content": "Hm.", "content": "Yes."}
+    choice = {"message": message, "finish_reason": reason}
+    server.chat(Reply(200, {"choices": [choice], "usage": {"completion_tokens": 9}}))
+    *_, done = ask(server)
+    assert (done.reasoning, done.answer, done.finish) == ("Hm.", "Yes.", finish)
+    assert (done.new_tokens, done.tokens_per_second, len(server.sent())) == (9, 0, 1)
+
+
+@pytest.mark.parametrize(("model", "switch"), [("reason2", False), (EDGE, True), ("gemma", True)])
+def test_vllms_parser_is_told_to_expect_a_thought_only_if_a_template_may_open_one(
+    scripted, model, switch
+):
+    server = scripted(model)
+    list(ask(server, think=True))
+    assert server.sent()[0]["chat_template_kwargs"] == {"enable_thinking": switch}
+
+
+def test_a_terminal_shows_a_reply_with_no_think_tags_once(scripted, video, capsys, monkeypatch):
+    server = scripted(EDGE)
+    server.chat(["It is", " safe."])
+    command = ["ask", str(video), "Safe?", "--server", server.url, "--fps=1"]
+    assert main(command) == 0
+    assert capsys.readouterr().out == "It is safe.\n"  # A program that reads it still gets it.
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert main(command) == 0
+    assert "".join(capsys.readouterr()).count("It is safe.") == 1
 
 
 def test_a_thought_that_is_cut_off_stays_a_thought(scripted):
@@ -134,10 +167,16 @@ def test_requests_run_side_by_side_and_are_not_mixed_up(scripted):
         (error(413, "EDGELLM_INPUT_TOO_LONG"), "too little context", 1),
         (Reply(413, b"<html>"), "too large", 1),
         (error(404, "No such model"), "no such model", 1),
-        (Reply(422, {"detail": "Unexpected fields"}), "refused the request.*Unexpected", 1),
+        (Reply(422, {"detail": "Unexpected fields"}), "refused the request.*Unexpected", 2),
         (error(500, "CUDA"), "failed. It said: CUDA", 1),
         ([Raw({"error": {"message": "Engine died"}})], "failed. It said: Engine died", 1),
         ([Raw({"choices": [{"finish_reason": "cancelled"}]}), END_EARLY], "dropped", 3),
+        (Reply(200, {"error": "It passed the context length"}), "too little context", 1),
+        (Reply(200, b"<html>A router</html>"), "does not answer as", 1),
+        (Reply(200, {"choices": [{"message": {"content": ""}}]}), "empty reply", 1),
+        ([], "empty reply", 1),
+        ([END_EARLY], "empty reply", 1),
+        ([Raw({"choices": [{"finish_reason": "content_filter"}]}), END_EARLY], "content filter", 1),
         ([DROP], "dropped the connection", 3),
         ([HANG], "stalled", 1),
         (HANG, "stalled", 1),
@@ -172,14 +211,20 @@ def test_a_passing_fault_is_waited_out_in_the_open(scripted):
 
 
 @pytest.mark.parametrize(
-    ("end", "message"), [(DROP, "dropped"), (END_EARLY, "dropped"), (HANG, "stalled")]
+    ("end", "message"),
+    [
+        ([DROP], "dropped"),
+        ([END_EARLY], "dropped"),
+        ([HANG], "stalled"),
+        ([Raw({"choices": [{"finish_reason": "content_filter"}]}), END_EARLY], "content filter"),
+    ],
 )
 def test_text_before_a_fault_is_kept_and_never_repeated(
     scripted, video, capsys, monkeypatch, end, message
 ):
     monkeypatch.setenv("COSMOS_DEMO_SERVER_TIMEOUT", "1")
     server = scripted()
-    server.chat(["<think>Hm.</think>Half an", end])
+    server.chat(["<think>Hm.</think>Half an", *end])
     assert main(["ask", str(video), "Safe?", "--server", server.url, "--json", "--fps=1"]) == 1
     out, err = capsys.readouterr()
     line = json.loads(out)

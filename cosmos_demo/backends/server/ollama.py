@@ -1,0 +1,77 @@
+"""Fit a question to Ollama, which drops the oldest frames of a long prompt and says nothing."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cosmos_demo.backends.server.chat_media import encode, time_stamp
+from cosmos_demo.backends.server.chat_request import chat_request
+from cosmos_demo.backends.server.connection import Connection
+from cosmos_demo.backends.server.dialects import OLLAMA, Encoding, Fields
+from cosmos_demo.backends.server.faults import Fault
+from cosmos_demo.backends.server.json_values import as_object, objects_in, positive
+from cosmos_demo.catalog.reasoners import Reasoner
+from cosmos_demo.catalog.served import within_context
+from cosmos_demo.media import Clip
+from cosmos_demo.models.reasoners.job import ReasonJob
+from cosmos_demo.run import RunContext
+
+
+def fit_to_ollama(
+    connection: Connection, model: Reasoner, job: ReasonJob, run: RunContext
+) -> tuple[Reasoner, ReasonJob]:
+    """The model with the context that Ollama gave it, and the job with the frames that fit."""
+    address, whole = connection.address, job.clip
+
+    def post(path: str, body: Fields) -> Any:
+        def attempt() -> Any:
+            posting = connection.client.post(path, body=body, cast_to=object)
+            return connection.within(address.first_token_seconds, posting)
+
+        return connection.wait_for(connection.retrying(attempt, run.emit), run.stop)
+
+    def frames_kept(job: ReasonJob) -> int:
+        """Asks for the prompt that the model would get, without running the model."""
+        request = chat_request(
+            model, OLLAMA, job, encode(job.clip, model.family, Encoding.PICTURES)
+        )
+        del request["stream_options"]
+        request |= {"stream": False, "max_tokens": 1, "_debug_render_only": True}
+        prompt = as_object(as_object(post("/chat/completions", request)).get("_debug_info"))
+        count = len(job.clip.frames)
+        if not prompt:
+            return count  # An old release, which cannot say.
+        kept = positive(prompt.get("image_count")) or 0
+        first_time_lost = time_stamp(job.clip.times[0]) not in str(prompt.get("rendered_template"))
+        return kept - 1 if kept == count > 1 and first_time_lost else kept
+
+    # Only a loaded model has a context. A request with no prompt loads it.
+    post(f"{address.root}/api/generate", {"model": model.id, "stream": False})
+    for loaded in objects_in(connection.look_up(f"{address.root}/api/ps", run.stop), "models"):
+        if loaded.get("name") == model.id:
+            family = within_context(model.family, positive(loaded.get("context_length")))
+            if family.frames < model.family.frames:
+                job = replace(job, clip=_thinned(whole, family.frames))
+            model = replace(model, family=family)
+    while job.clip.frames and (kept := frames_kept(job)) < len(job.clip.frames):
+        if not kept:
+            raise Fault(
+                f"{address.label} has no room for a single frame beside this conversation.",
+                f"Start a new conversation. {OLLAMA.lost_frames_advice}",
+            )
+        job = replace(job, clip=_thinned(whole, kept))
+    if (count := len(job.clip.frames)) < len(whole.frames):
+        run.note(
+            f"Ollama's context has room for {count} of the {len(whole.frames)} frames, so the "
+            f"model sees that many, spread over the clip. {OLLAMA.lost_frames_advice}"
+        )
+    return model, job
+
+
+def _thinned(clip: Clip, count: int) -> Clip:
+    last = len(clip.frames) - 1
+    picks = np.linspace(last, 0, min(count, last + 1)).round().astype(int)[::-1]
+    return replace(
+        clip, frames=[clip.frames[at] for at in picks], times=[clip.times[at] for at in picks]
+    )
