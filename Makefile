@@ -3,7 +3,7 @@ BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 # A Jetson's TensorRT is among the system's packages.
 JETPACK := $(if $(wildcard /etc/nv_tegra_release),--system-site-packages)
 
-.PHONY: run setup test lint bench
+.PHONY: run setup test test-servers lint bench
 
 run: setup
 	$(BIN)/python -m cosmos_demo $(ARGS)
@@ -12,6 +12,11 @@ setup: .venv/app.installed
 
 test: .venv/dev.installed $(if $(filter Linux,$(shell uname)),.venv/edge-llm)
 	$(BIN)/python -m pytest -n 2 $(ARGS)
+
+# Against real vLLM and llama.cpp, which are installed under .venv/servers. It needs Linux.
+test-servers: .venv/dev.installed
+	scripts/install_test_servers.sh $(BIN)/python .venv/servers
+	$(BIN)/python -m pytest tests/servers $(ARGS)
 
 lint: .venv/dev.installed node_modules/biome.installed
 	$(BIN)/ruff check .

@@ -10,6 +10,8 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# They need real servers, so they run only when named, as `make test-servers` does.
+collect_ignore = ["servers"]
 pytest_plugins = ["tests.support.fixtures", "tests.support.browser", "tests.support.serving"]
 
 
