@@ -25,6 +25,11 @@ from cosmos_demo.errors import UserError
 from cosmos_demo.settings import variables_set
 
 _INTERRUPTED = 130
+_LIBRARY_DEFAULTS = {
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "DIFFUSERS_VERBOSITY": "error",
+    "TRANSFORMERS_VERBOSITY": "error",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -50,8 +55,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(arguments: argparse.Namespace) -> None:
     from cosmos_demo.proxies import proxy_variables
 
-    telemetry = {"HF_HUB_DISABLE_TELEMETRY": os.environ.get("HF_HUB_DISABLE_TELEMETRY", "1")}
-    with variables_set(telemetry | proxy_variables(arguments.host)), warnings.catch_warnings():
+    variables = {name: os.environ.get(name, value) for name, value in _LIBRARY_DEFAULTS.items()}
+    with variables_set(variables | proxy_variables(arguments.host)), warnings.catch_warnings():
         if not sys.warnoptions:
             # The libraries warn each other of deprecations, which a user can do nothing about.
             warnings.filterwarnings("ignore", module=r"torch(vision)?\.")
