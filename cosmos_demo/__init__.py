@@ -1,3 +1,36 @@
-"""Try NVIDIA's Cosmos world models on your own videos."""
+"""Try NVIDIA's Cosmos world models on your own videos.
+
+    result = cosmos_demo.ask("drive.mp4", "Is it safe to turn?")
+    cosmos_demo.generate("A kite over a field", out="kite.mp4", seed=7)
+
+A `Session` keeps models loaded between calls. docs/python.md describes all three.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from cosmos_demo.errors import UserError
 
 __version__ = "0.1.0"
+__all__ = [
+    "AskResult",
+    "Chunk",
+    "GenerateResult",
+    "Session",
+    "Stream",
+    "UserError",
+    "ask",
+    "generate",
+]
+
+if TYPE_CHECKING:
+    from cosmos_demo.api import AskResult, Chunk, GenerateResult, Session, Stream, ask, generate
+else:
+    # Imported at first use, so that `import cosmos_demo` and `cosmos-demo --help` are instant.
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module("cosmos_demo.api"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

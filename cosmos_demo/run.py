@@ -111,7 +111,8 @@ def stream_events(
 
     # ZeroGPU finds whose quota to charge in the caller's context.
     context = contextvars.copy_context()
-    threading.Thread(target=context.run, args=(main,), name="cosmos-demo-work").start()
+    thread = threading.Thread(target=context.run, args=(main,), name="cosmos-demo-work")
+    thread.start()
     ended = False
     try:
         while not ended:
@@ -126,5 +127,7 @@ def stream_events(
             if item is not None:
                 yield item
     finally:
-        if not ended:
+        if ended:
+            thread.join()
+        else:
             run.stop.set()

@@ -82,20 +82,17 @@ def requests_from(
 
     if not (questions or arguments.task):
         raise UserError("There is no question.", "Give one, or a --task.")
-    task = TASKS.get(arguments.task)
-    return [
-        AskRequest(
-            media,
-            question,
-            options_from(arguments),
-            task=None if number else task,
-            # With a task about one frame it names that frame, and is no range for follow-ups.
-            start=0.0 if number and task and task.on_one_frame else arguments.start,
-            end=arguments.end,
-            scan=arguments.scan and not number,
-        )
-        for number, question in enumerate(questions or [""])
-    ]
+    question, *later = questions or [""]
+    first = AskRequest(
+        media,
+        question,
+        options_from(arguments),
+        task=TASKS.get(arguments.task),
+        start=arguments.start,
+        end=arguments.end,
+        scan=arguments.scan,
+    )
+    return [first, *map(first.follow_up, later)]
 
 
 def _seconds(text: str) -> float:

@@ -6,19 +6,14 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from cosmos_demo.answers import Moment
 from cosmos_demo.cli.console import Console
 from cosmos_demo.cli.machine import reasoner_notes
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Answer, Found, Note, Sampled, Thought
-from cosmos_demo.results import check_destination
-from cosmos_demo.storage import atomically
-from cosmos_demo.units import format_clock
 from cosmos_demo.workflows.ask import AskRequest, AskWorkflow
-from cosmos_demo.workflows.checks import well_formed
-from cosmos_demo.workflows.export import EXPORTERS
+from cosmos_demo.workflows.export import check_export, write_export
 from cosmos_demo.workflows.outcome import Outcome, thinning_note
-from cosmos_demo.workflows.report import ending_note, speed_line
+from cosmos_demo.workflows.report import ending_note, moment_line, speed_line
 
 
 def converse(
@@ -29,9 +24,7 @@ def converse(
     export: Path | None = None,
 ) -> None:
     if export:
-        if export.suffix.lower()[1:] not in EXPORTERS or export.is_dir():
-            raise UserError(f"{export} is no kind of export.", "End it in .json, .md or .vtt.")
-        check_destination(export.parent, "Give another --export.")
+        check_export(export)
     outcomes: list[Outcome] = []
     try:
         with closing(Console()) as console:
@@ -45,10 +38,10 @@ def converse(
         # What an interrupted scan found is worth keeping.
         if export and any(each.done or each.found for each in outcomes):
             with suppress(UserError):
-                _export(export, outcomes)
+                write_export(export, outcomes)
         raise
     if export:
-        _export(export, outcomes)
+        write_export(export, outcomes)
 
 
 def _show(ask_workflow: AskWorkflow, outcome: Outcome, console: Console, as_json: bool) -> None:
@@ -69,7 +62,7 @@ def _show(ask_workflow: AskWorkflow, outcome: Outcome, console: Console, as_json
                             )
                     case Found(moments):
                         for moment in moments:
-                            console.note(_moment_line(moment))
+                            console.note(moment_line(moment))
                     case Thought(text, prompted) if not as_json:
                         if not outcome.reasoning:
                             console.note("Reasoning (prompted):" if prompted else "Reasoning:")
@@ -92,9 +85,8 @@ def _show(ask_workflow: AskWorkflow, outcome: Outcome, console: Console, as_json
             console.line(json.dumps(outcome.record()))
     done = outcome.done
     assert done is not None
-    for moment in outcome.claims().moments:
-        if flag := outcome.span.flag(moment.start, moment.end):
-            console.note(f"{flag.capitalize()}: {_moment_line(moment)}")
+    for warning in outcome.time_warnings():
+        console.note(warning)
     if note := ending_note(done):
         console.note(f"{note} Raise --max-tokens to go on." if done.finish == "length" else note)
     if not as_json:
@@ -104,13 +96,3 @@ def _show(ask_workflow: AskWorkflow, outcome: Outcome, console: Console, as_json
 def _just_shown(answer: str, outcome: Outcome) -> bool:
     """A reply that was taken for a thought is on the screen already. A pipe still needs it."""
     return answer == outcome.reasoning and sys.stdout.isatty() and sys.stderr.isatty()
-
-
-def _moment_line(moment: Moment) -> str:
-    return f"{format_clock(moment.start)} to {format_clock(moment.end)}  {moment.caption}"
-
-
-def _export(file: Path, outcomes: list[Outcome]) -> None:
-    text = EXPORTERS[file.suffix.lower()[1:]](outcomes[0].request.media.name, outcomes)
-    with atomically(file) as partial:
-        partial.write_text(well_formed(text), "utf-8")

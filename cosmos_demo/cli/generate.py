@@ -69,8 +69,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from cosmos_demo.cli.generation import generate_file, mode_for, read_prompt
+    from cosmos_demo.cli.generation import read_prompt, show_generation
     from cosmos_demo.workflows.generate import GenerateRequest, GenerateWorkflow
+    from cosmos_demo.workflows.generate_file import mode_for
     from cosmos_demo.workflows.recipes import GenerateOptions, parse_size
 
     options = GenerateOptions(
@@ -93,7 +94,7 @@ def run(arguments: argparse.Namespace) -> None:
         options, arguments.generator, arguments.start or (), source_fps=arguments.source_fps
     )
     with closing(manager_for(arguments)) as manager:
-        generate_file(
+        show_generation(
             GenerateWorkflow(manager, guardrail=not arguments.no_guardrail),
             request,
             arguments.out,

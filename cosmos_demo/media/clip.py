@@ -1,7 +1,6 @@
 """Turn a video or a picture into the frames that a model sees."""
 
 import math
-import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,11 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cosmos_demo.errors import UserError
-from cosmos_demo.media.footage import Footage, open_footage
+from cosmos_demo.media.footage import Footage, is_picture, open_footage
 from cosmos_demo.media.limits import DEFAULT_LIMITS, Limits
-from cosmos_demo.media.picture import Picture
 from cosmos_demo.media.sampling import fit_size, sample_count, sample_times
-from cosmos_demo.media.source import Source
+from cosmos_demo.media.source import Media, Source
 
 DEFAULT_TOTAL_PIXELS = 64 * 1280 * 720
 DEFAULT_MAX_SIDE = 4096
@@ -34,7 +32,7 @@ class Clip:
 
 
 def read_clip(
-    path: str | os.PathLike[str],
+    path: Media,
     fps: float = 4.0,
     max_frames: int = 64,
     *,
@@ -87,9 +85,11 @@ def read_clip(
     if not frames:
         raise source.undecodable()
     report(1.0)
-    is_picture = isinstance(footage, Picture)
+
     thinned = max_frames < min(length * fps, footage.frame_count)
-    return Clip(frames, times, footage.duration, is_picture, tuple(footage.warnings), thinned)
+    return Clip(
+        frames, times, footage.duration, is_picture(footage), tuple(footage.warnings), thinned
+    )
 
 
 def time_shown_at(footage: Footage, moment: float) -> float:

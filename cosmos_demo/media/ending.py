@@ -1,24 +1,22 @@
 """The last moments of a clip, for a generator to go on from."""
 
 import math
-import os
 import threading
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from cosmos_demo.media.clip import Clip
-from cosmos_demo.media.footage import open_footage
+from cosmos_demo.media.footage import is_picture, open_footage
 from cosmos_demo.media.limits import DEFAULT_LIMITS, Limits
-from cosmos_demo.media.picture import Picture
 from cosmos_demo.media.sampling import Size, fit_size
-from cosmos_demo.media.source import Source
+from cosmos_demo.media.source import Media, Source
 
 _MAX_SIDE = 2560
 
 
 def read_ending(
-    path: str | os.PathLike[str],
+    path: Media,
     count: int,
     fps: float,
     *,
@@ -38,8 +36,8 @@ def read_ending(
     found = list(footage.frames_at(sorted(set(targets)), size))
     nearest = [min(found, key=lambda timed: abs(timed[0] - target)) for target in targets]
     times, frames = map(list, zip(*nearest, strict=True))
-    is_picture = isinstance(footage, Picture)
-    return Clip(frames, times, footage.duration, is_picture, tuple(footage.warnings))
+
+    return Clip(frames, times, footage.duration, is_picture(footage), tuple(footage.warnings))
 
 
 def crop_to(frame: np.ndarray, size: Size) -> np.ndarray:

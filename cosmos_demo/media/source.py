@@ -11,10 +11,14 @@ from pathlib import Path
 
 from cosmos_demo.errors import Stopped, UserError
 from cosmos_demo.media.limits import Limits
+from cosmos_demo.media.memory_frames import MemoryFrames
 from cosmos_demo.units import format_bytes
 
 LOWEST_SOURCE_FPS, HIGHEST_SOURCE_FPS = 0.001, 10_000
 _LFS_POINTER = b"version https://git-lfs"
+
+
+Media = str | os.PathLike[str] | MemoryFrames
 
 
 class Source:
@@ -22,7 +26,7 @@ class Source:
 
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        path: Media,
         limits: Limits,
         stop: threading.Event | None,
         fps: float | None = None,
@@ -34,11 +38,14 @@ class Source:
                 f"Give a number from {LOWEST_SOURCE_FPS} to {HIGHEST_SOURCE_FPS:,}, such as 30.",
             )
         self.fps = fps
-        self.path = Path(path)
+        self.frames = path if isinstance(path, MemoryFrames) else None
+        self.path = Path(path.name if isinstance(path, MemoryFrames) else path)
         self.name = f"“{self.path.name}”"
         self.limits = limits
         self._stop = stop or threading.Event()
         self.renew()
+        if self.frames:
+            return
         self.byte_count = self._measure()
         with self.open() as file:
             self.head = file.read(1024)

@@ -5,13 +5,12 @@ import threading
 from collections.abc import Generator
 from dataclasses import dataclass
 from itertools import groupby, takewhile
-from pathlib import Path
 
 from cosmos_demo.media.clip import Clip, part_length, time_shown_at
 from cosmos_demo.media.footage import open_footage
 from cosmos_demo.media.limits import Limits
 from cosmos_demo.media.sampling import fit_size, sample_count
-from cosmos_demo.media.source import Source
+from cosmos_demo.media.source import Media, Source
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Window:
 
 
 def read_windows(
-    path: Path,
+    path: Media,
     fps: float,
     frames: int,
     *,

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Generator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from cosmos_demo.catalog.reasoners import Family, Reasoner, Sampling
 from cosmos_demo.catalog.tasks import Task
@@ -11,6 +12,7 @@ from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Draft, Event, Sampled
 from cosmos_demo.media import Clip
+from cosmos_demo.media.memory_frames import MemoryFrames
 from cosmos_demo.media.source import HIGHEST_SOURCE_FPS, LOWEST_SOURCE_FPS
 from cosmos_demo.models.reasoners.job import Exchange, PrefillJob, ReasonJob
 from cosmos_demo.profiles import LOCAL, Profile
@@ -47,7 +49,8 @@ class AskOptions:
 
 @dataclass(frozen=True)
 class AskRequest:
-    media: Path
+    media: Path | MemoryFrames
+
     # With a task, what to focus on. It may then be empty.
     question: str
     options: AskOptions = field(default_factory=AskOptions)
@@ -73,6 +76,12 @@ class AskRequest:
         length = sum(len(turn.question) + len(turn.answer) for turn in self.history)
         if length > _MOST_HISTORY_CHARACTERS:
             raise UserError("The conversation is too long for the model.", "Start a new one.")
+
+    def follow_up(self, question: str, **changes: Any) -> "AskRequest":
+        """The next question, about the same part of the clip. The task and the scan end here."""
+        # With a task about one frame, `start` names that frame and not a part.
+        fresh = {"task": None, "scan": False, "start": 0.0 if self.on_one_frame else self.start}
+        return replace(self, question=question, **fresh | changes)
 
     @property
     def on_one_frame(self) -> bool:
@@ -146,7 +155,7 @@ class AskWorkflow:
 
     def sample(
         self,
-        media: Path,
+        media: Path | MemoryFrames,
         options: AskOptions,
         stop: threading.Event,
         start: float = 0.0,

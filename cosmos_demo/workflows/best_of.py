@@ -30,15 +30,19 @@ def best_of(
     generate_workflow: GenerateWorkflow,
     ask_workflow: AskWorkflow,
     request: GenerateRequest,
-    count: int,
+    count: int | None,
     save: Callable[[Result], Path],
     stop: threading.Event,
     judge: str | None = None,
 ) -> Generator[Event, None, None]:
     """Each take is `Saved` as it is made, and `Ranked` ends it.
 
-    All are made before any is judged, so that models which take turns swap once.
+    All are made before any is judged, so models that do not fit in memory together swap only once.
+    A single take is not judged, and ends with `Saved`.
     """
+    if count is None or count == 1:
+        yield from generate_workflow.generate(request, save, stop)
+        return
     check_range("The number of takes", count, 2, ask_workflow.profile.most_takes, whole=True)
     reasoner = ask_workflow.manager.reasoner(judge)
     # A judge that cannot run is found out before minutes of generating.

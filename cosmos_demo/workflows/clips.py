@@ -7,6 +7,7 @@ from cosmos_demo.catalog.reasoners import Family
 from cosmos_demo.events import Progress
 from cosmos_demo.media import Clip, read_clip
 from cosmos_demo.media.limits import DEFAULT_LIMITS, Limits
+from cosmos_demo.media.memory_frames import MemoryFrames
 from cosmos_demo.memo import Memo
 from cosmos_demo.run import RunContext
 
@@ -20,7 +21,7 @@ class ClipReader:
 
     def read(
         self,
-        path: Path,
+        path: Path | MemoryFrames,
         family: Family,
         fps: float,
         frames: int,
@@ -45,7 +46,8 @@ class ClipReader:
             )
 
         size = (family.total_pixels, family.max_side)
-        key = (path, _version(path), fps, frames, start, end, size, source_fps)
+        identity = path.key if isinstance(path, MemoryFrames) else (path, _version(path))
+        key = (identity, fps, frames, start, end, size, source_fps)
         return self._clips.get(key, decode, run.stop)
 
 

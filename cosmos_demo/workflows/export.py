@@ -4,9 +4,13 @@ import html
 import json
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from cosmos_demo.errors import UserError
+from cosmos_demo.results import check_destination
+from cosmos_demo.storage import atomically
 from cosmos_demo.units import format_clock
+from cosmos_demo.workflows.checks import well_formed
 from cosmos_demo.workflows.outcome import Outcome
 from cosmos_demo.workflows.report import speed_line
 
@@ -62,6 +66,18 @@ EXPORTERS: dict[str, Callable[[str, Sequence[Outcome]], str]] = {
     "md": as_markdown,
     "vtt": as_webvtt,
 }
+
+
+def check_export(file: Path) -> None:
+    if file.suffix.lower()[1:] not in EXPORTERS or file.is_dir():
+        raise UserError(f"{file} is no kind of export.", "End it in .json, .md or .vtt.")
+    check_destination(file.parent, "Export to another folder.")
+
+
+def write_export(file: Path, outcomes: Sequence[Outcome]) -> None:
+    text = EXPORTERS[file.suffix.lower()[1:]](outcomes[0].request.media.name, outcomes)
+    with atomically(file) as partial:
+        partial.write_text(well_formed(text), "utf-8")
 
 
 def _cue_time(seconds: float) -> str:

@@ -15,6 +15,7 @@ from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Event, Generated, Note, Saved
 from cosmos_demo.media import Limits, crop_to, read_ending
+from cosmos_demo.media.memory_frames import MemoryFrames
 from cosmos_demo.models.generators.job import GenerateJob
 from cosmos_demo.profiles import LOCAL, Profile
 from cosmos_demo.results import Record, Result
@@ -30,7 +31,7 @@ class GenerateRequest:
     options: GenerateOptions
     model: str | None = None
     # A picture to animate or a clip to continue, or the frames that an earlier result began with.
-    start: Path | Frames = ()
+    start: Path | MemoryFrames | Frames = ()
     previews: bool = False
     # The time in the clip to go on from, if not its end.
     until: float | None = None

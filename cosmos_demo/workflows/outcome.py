@@ -9,7 +9,7 @@ from cosmos_demo.media import Clip
 from cosmos_demo.models.reasoners.job import Exchange
 from cosmos_demo.workflows.ask import AskRequest
 from cosmos_demo.workflows.evidence import Evidence, Span, evidence_in
-from cosmos_demo.workflows.report import reply_record
+from cosmos_demo.workflows.report import moment_line, reply_record
 
 # Frames further apart than this miss whole actions.
 _WIDEST_GAP_SECONDS = 1.0
@@ -70,6 +70,11 @@ class Outcome:
     def evidence(self) -> Evidence:
         claims = self.claims()
         return replace(claims, moments=tuple(self.found) or claims.moments)
+
+    def time_warnings(self) -> list[str]:
+        """One for each event that the answer places outside what the model was shown."""
+        flagged = ((self.span.flag(each.start, each.end), each) for each in self.claims().moments)
+        return [f"{flag.capitalize()}: {moment_line(each)}" for flag, each in flagged if flag]
 
     def record(self) -> dict[str, Any]:
         """The form of `ask --json`, `/ask`, `batch` and an export."""

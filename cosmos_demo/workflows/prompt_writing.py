@@ -11,6 +11,7 @@ from cosmos_demo.answers import json_values
 from cosmos_demo.catalog.reasoners import Sampling
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Answer, Done, Event, Note, Progress, Sampled, Written
+from cosmos_demo.media.memory_frames import MemoryFrames
 from cosmos_demo.models.reasoners.job import NO_CLIP, ReasonJob
 from cosmos_demo.recipe import parse_structured
 from cosmos_demo.run import check
@@ -46,7 +47,8 @@ def expand_prompt(
     *,
     video: bool,
     model: str | None = None,
-    start: Path | None = None,
+    start: Path | MemoryFrames | None = None,
+    source_fps: float | None = None,
 ) -> Generator[Event, None, None]:
     """Ends with `Written`, or with a `UserError` after which the plain prompt still stands."""
     if not prompt.strip():
@@ -56,7 +58,8 @@ def expand_prompt(
         raise UserError("The prompt is JSON already.", "Edit it, or write a new sentence.")
     reasoner, clip, form = ask_workflow.manager.reasoner(model), NO_CLIP, form_for(video=video)
     if start:
-        *_, sampled = ask_workflow.sample(start, AskOptions(model, max_frames=2), stop)
+        options = AskOptions(model, max_frames=2, source_fps=source_fps)
+        *_, sampled = ask_workflow.sample(start, options, stop)
         assert isinstance(sampled, Sampled)
         clip = sampled.clip
     question = (

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from cosmos_demo.answers import Moment
 from cosmos_demo.events import Done, Progress, Take
 from cosmos_demo.results import Record
-from cosmos_demo.units import count_of, format_duration
+from cosmos_demo.units import count_of, format_clock, format_duration
 
 
 def reply_record(question: str, done: Done, warnings: tuple[str, ...]) -> dict[str, Any]:
@@ -64,6 +65,10 @@ def ending_note(done: Done) -> str:
             return "The token limit cut the thought off before any answer."
         return "The token limit cut the answer off."
     return "" if done.answer else "The model ended without giving an answer."
+
+
+def moment_line(moment: Moment) -> str:
+    return f"{format_clock(moment.start)} to {format_clock(moment.end)}  {moment.caption}"
 
 
 def result_line(record: Record) -> str:

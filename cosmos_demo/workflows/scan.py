@@ -12,6 +12,7 @@ from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Done, Event, Found, Note, Progress
 from cosmos_demo.media import Clip
+from cosmos_demo.media.memory_frames import MemoryFrames
 from cosmos_demo.media.windows import Window, read_windows
 from cosmos_demo.models.reasoners.job import NO_CLIP, ReasonJob
 from cosmos_demo.profiles import Profile
@@ -35,7 +36,13 @@ class Scan:
     notes: list[str] = field(default_factory=list)
 
     def run(
-        self, media: Path, fps: float, frames: int, start: float, end: float | None, run: RunContext
+        self,
+        media: Path | MemoryFrames,
+        fps: float,
+        frames: int,
+        start: float,
+        end: float | None,
+        run: RunContext,
     ) -> None:
         frames, family = max(frames, _FEWEST_FRAMES), self.model.family
         length = min(self.job.clip.duration, end or math.inf) - start

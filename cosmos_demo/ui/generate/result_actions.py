@@ -139,8 +139,7 @@ class ResultActions:
 
         def start(stop: threading.Event) -> Generator[Event, None, None]:
             gallery.check_writable()
-            if takes in (None, 1):
-                return app.generate_workflow.generate(asked, save, stop)
+
             return best_of(
                 app.generate_workflow,
                 app.ask_workflow,
