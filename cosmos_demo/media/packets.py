@@ -12,6 +12,8 @@ from cosmos_demo.media.joined import has_second_movie
 # A broadcast's clock can jump either way, and a jump cannot be told from a pause.
 _BROADCAST_FORMATS = ("mpegts", "mpeg")
 _LONGEST_PAUSE_SECONDS = 10
+# A shorter step back is jitter, or a reordered frame that is wrongly marked as a keyframe.
+_SHORTEST_RESTART_SECONDS = 0.5
 _MOST_UNITS_AHEAD = 32
 # An SEI unit is where a stream marks any other point that it can be entered at.
 _IDR, _SEI = 5, 6
@@ -36,6 +38,7 @@ class Packets:
         """Each packet with its `pts`. Both that and its `duration` are always set."""
         track = self._track
         longest_pause = _LONGEST_PAUSE_SECONDS / track.tick
+        shortest_restart = _SHORTEST_RESTART_SECONDS / track.tick
         counted, has_display_times = not track.has_timestamps, track.has_display_times
         is_broadcast = track.format in _BROADCAST_FORMATS
         shift, last_dts, latest, end = 0, None, -math.inf, 0
@@ -54,7 +57,7 @@ class Packets:
                     shift = end - pts
                 last_dts = last_dts if dts is None else dts
             # Within one recording, a keyframe is shown after every frame stored before it.
-            elif packet.is_keyframe and pts + shift < latest:
+            elif packet.is_keyframe and pts + shift < latest - shortest_restart:
                 if track.format != "mov":
                     shift, self.restarted = end - pts, True
                 elif self._is_joined_mp4:

@@ -7,6 +7,7 @@ import av
 import pytest
 from av.bitstream import BitStreamFilterContext
 
+from cosmos_demo.cli import main
 from cosmos_demo.errors import UserError
 from cosmos_demo.media import Limits, playable_preview, read_clip, read_ending
 from cosmos_demo.media.windows import read_windows
@@ -118,3 +119,11 @@ def test_a_file_with_timestamps_keeps_them_and_says_so(forms):
 def test_an_impossible_rate_is_refused(streams, rate):
     with pytest.raises(UserError, match="source frame rate cannot be"):
         read_clip(streams / "a.mjpeg", source_fps=rate)
+
+
+@pytest.mark.slow
+def test_generate_takes_the_rate_of_the_clip_that_it_continues(streams, tmp_path, capsys):
+    command = ["generate", "It falls.", "--video", str(streams / "no_rate.hevc"), "--steps=1"]
+    for rate in ([], ["--source-fps=16"]):
+        assert main([*command, "--out", str(tmp_path / "a.mp4"), "--json", *rate]) == 0
+        assert ("no timestamps" in capsys.readouterr().out) == (not rate)

@@ -68,6 +68,7 @@ def test_a_server_gets_several_at_once_and_a_bad_file_is_a_row(scripted, folder,
     assert [row["answer"] for row in rows(out)] == ["Yes."] * 6 + ["Mended."]
 
 
+@pytest.mark.slow
 def test_after_a_kill_no_row_is_lost_or_doubled(scripted, folder, out):
     server = scripted()
     server.chat(["One."], ["Two."], HANG)
@@ -116,6 +117,7 @@ def outcomes(out):
     return Counter((row["file"][0], "error" in row) for row in rows(out))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("bad", "good", "parallel"), [(12, 12, 8), (14, 1, 1), (1, 1, 1)])
 def test_reruns_get_past_clips_that_always_fail_and_those_get_error_rows(
     scripted, tmp_path, out, bad, good, parallel
@@ -216,6 +218,7 @@ def test_the_source_frame_rate_reaches_ranges_and_scans_and_is_part_of_the_job(
     assert "made with source_fps set to 5" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_with_no_model_named_a_batch_goes_on_with_its_own(reasoner, tmp_path, out, capsys):
     folder, model = picture_folder(tmp_path, 0, 1), str(reasoner("qwen3_vl", "Dim."))
     asking = ["batch", str(folder), "Hm?", "--out", str(out), "--no-think"]
