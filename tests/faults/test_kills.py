@@ -71,7 +71,11 @@ def test_a_kill_during_a_build(manager, reasoner):
     def build():
         list(manager.build(order, threading.Event()))
 
-    killed_at(lambda event, arguments: event == "open" and "decoder" in str(arguments[0]), build)
+    def writing_the_decoder(event, arguments):
+        # In the app's folder: importing the exporter opens a decoder.py too.
+        return event == "open" and "decoder" in str(arguments[0]).partition(str(home()))[2]
+
+    killed_at(writing_the_decoder, build)
     assert list(home().rglob("run-*"))
     assert not list(home().rglob(MANIFEST))
     build()
