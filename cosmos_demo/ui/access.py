@@ -1,10 +1,7 @@
 """Close the ways in which Gradio would let a visitor reach beyond their own files."""
 
-from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any
 
-import gradio as gr
 from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -36,20 +33,3 @@ class OwnFilesOnly:
             secret = browser_secret(HTTPConnection(scope).cookies)
             return self._visits.may_fetch(Path(path[at + len(route) :]), secret)
         return not any(route in path for route in _CLOSED_ROUTES)
-
-
-def refuse_addresses(page: gr.Blocks) -> None:
-    """Gradio downloads an address that is sent in place of a file, to any kind of input."""
-
-    def guarded(take: Callable[[Any], Awaitable[Any]]) -> Callable[[Any], Awaitable[Any]]:
-        async def take_only_files(place: Any) -> Any:
-            if "://" in str(place):
-                message = "This app does not fetch addresses. Upload the file itself."
-                raise gr.Error(message, print_exception=False)
-            return await take(place)
-
-        return take_only_files
-
-    for block in page.blocks.values():
-        hook = "async_move_resource_to_block_cache"
-        setattr(block, hook, guarded(getattr(block, hook)))

@@ -59,14 +59,14 @@ class EngineActions:
         }
 
     def act(self, event: gr.EventData, request: gr.Request) -> Iterator[View]:
-        key, notes, throttle = str(event._data.get("key")), [], Throttle()
+        key, notes, throttle = str(getattr(event, "key", None)), [], Throttle()
         outcome: View = {"key": key, "update": uuid.uuid4().hex}
         try:
             if self.read_only:
                 raise UserError("This app is shared, so it is read-only.", "Use the command line.")
             stop, listing = self.visits.of(request).begin("engines"), self.listing()
             yield listing | {"work": {"key": key, "status": "Starting"}}
-            with closing(self._start(str(event._data.get("action")), key, stop)) as events:
+            with closing(self._start(str(getattr(event, "action", None)), key, stop)) as events:
                 for step in events:
                     if isinstance(step, Note):
                         notes.append(step.text)

@@ -11,22 +11,26 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from cosmos_demo import __version__
-from cosmos_demo.ui.access import OwnFilesOnly, refuse_addresses
+from cosmos_demo.ui.access import OwnFilesOnly
 from cosmos_demo.ui.ask.api import add_ask_endpoint
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.full_disk import ExplainFullDisk
 from cosmos_demo.ui.generate.api import add_generate_endpoint
+from cosmos_demo.ui.gradio_patches import (
+    StopStopwatch,
+    poll_less_often,
+    refuse_addresses,
+    send_whole_updates,
+)
 from cosmos_demo.ui.kiosk.page import add_kiosk
 from cosmos_demo.ui.page import add_tabs
 from cosmos_demo.ui.preflight import login
 from cosmos_demo.ui.theme import launch_look
-from cosmos_demo.ui.whole_updates import send_whole_updates
 
 # Requests wait in the engine manager, which can say why, be stopped, and refuse politely. So
 # Gradio lets in more than that does, and keeps threads over for the page's own small events.
 _REQUESTS_AT_ONCE, _THREADS, _MOST_QUEUED = 64, 192, 256
 _MOST_SESSIONS = 500
-_SECONDS_BETWEEN_POLLS = 0.025
 
 
 def launch(app: App) -> tuple[gr.Blocks, str]:
@@ -41,19 +45,17 @@ def launch(app: App) -> tuple[gr.Blocks, str]:
             add_tabs(page, app)
         page.unload(app.visits.leave)
     page.queue(default_concurrency_limit=_REQUESTS_AT_ONCE, max_size=_MOST_QUEUED)
-    # Gradio polls its queue a thousand times a second, which slows a model on the CPU by a seventh.
-    page._queue.sleep_when_free = _SECONDS_BETWEEN_POLLS
-    page._queue.progress_update_sleep_when_free = 10 * _SECONDS_BETWEEN_POLLS
+    poll_less_often(page)
     send_whole_updates(page)
 
     async def health(request: Request) -> JSONResponse:
         facts = {"status": "ok", "version": __version__, "run": run}
         return JSONResponse(facts, headers={"Cache-Control": "no-store"})
 
-    guards = [Middleware(ExplainFullDisk)]
+    middleware = [Middleware(ExplainFullDisk), Middleware(StopStopwatch)]
     if settings.has_visitors:
         refuse_addresses(page)
-        guards.append(Middleware(OwnFilesOnly, visits=app.visits))
+        middleware.append(Middleware(OwnFilesOnly, visits=app.visits))
     _, url, _ = page.launch(
         server_name=settings.host,
         server_port=settings.port,
@@ -71,7 +73,7 @@ def launch(app: App) -> tuple[gr.Blocks, str]:
         run_history=False,
         enable_monitoring=False,
         footer_links=[],
-        app_kwargs={"routes": [Route("/healthz", health)], "middleware": guards},
+        app_kwargs={"routes": [Route("/healthz", health)], "middleware": middleware},
         **launch_look(remember_visitors=settings.has_visitors, kiosk=settings.kiosk),
     )
     return page, url

@@ -1,11 +1,11 @@
 """Start the page, and clean up after it."""
 
-import os
 import signal
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cosmos_demo.catalog import Reasoner
@@ -15,7 +15,7 @@ from cosmos_demo.events import Event, Note, Progress
 from cosmos_demo.profiles import profile_for
 from cosmos_demo.run import RunContext
 from cosmos_demo.scratch import scratch_folder
-from cosmos_demo.settings import Settings, home, on_zerogpu
+from cosmos_demo.settings import Settings, home, on_zerogpu, variables_set
 from cosmos_demo.ui.preflight import check_settings, owner_notes, shared_camera
 from cosmos_demo.ui.shutdown import Shutdown
 from cosmos_demo.workflows.warm_up import warm_up
@@ -42,10 +42,11 @@ def running_app(
     """Give the page's address as soon as it is up. Models load afterwards, except on ZeroGPU."""
     profile, shutdown = profile_for(settings), shutdown or Shutdown()
     manager.queue_limit.most = profile.most_requests
-    with scratch_folder(home() / "uploads") as scratch, closing(manager):
-        # Gradio reads both as it is imported.
-        os.environ["GRADIO_TEMP_DIR"] = str(scratch)
-        os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+    with (
+        scratch_folder(home() / "uploads") as scratch,
+        variables_set(_gradio_variables(scratch)),
+        closing(manager),
+    ):
         if on_zerogpu():
             manager.compute_in_workers()  # Before anything so much as asks about CUDA.
         check_settings(settings, manager)
@@ -73,6 +74,18 @@ def running_app(
             shutdown.request()
             app.visits.stop_all()
             page.close(verbose=False)
+
+
+def _gradio_variables(scratch: Path) -> dict[str, str]:
+    """Settings that Gradio reads only from the environment, some of them as it is imported."""
+    return {
+        "GRADIO_TEMP_DIR": str(scratch),
+        "GRADIO_ANALYTICS_ENABLED": "False",
+        # Or it would sum up its call log with pandas after every event, for a page that is off.
+        "GRADIO_ANALYTICS_CACHE_FREQUENCY": str(sys.maxsize),
+        # Gradio sets this one itself. Named here, it is put back afterwards.
+        "HF_HUB_DISABLE_TELEMETRY": "True",
+    }
 
 
 def _warm_up(app: "App") -> None:

@@ -38,7 +38,7 @@ def connect_tabs(app: App, asking: MediaActions, generating: FormActions) -> Non
     def ask_about(values: Updates, event: gr.EventData, request: gr.Request) -> Iterator[Updates]:
         visit = app.visits.of(request)
         try:
-            entry = app.galleries.of(request).get(event._data.get("name"))
+            entry = app.galleries.of(request).get(getattr(event, "name", None))
             # A copy of its own, which outlasts the result.
             file = visit.servable(entry.file, "asked about")
         except UserError as error:

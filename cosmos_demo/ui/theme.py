@@ -9,7 +9,12 @@ from cosmos_demo.catalog.modes import MODES
 
 STATIC = Path(__file__).parent / "static"
 # For the page's own events: they draw their own progress, and are no part of the API.
-PRIVATE_EVENT: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
+# Hidden progress is still tracked for every output, at a cost to the browser, unless none is named.
+PRIVATE_EVENT: dict[str, Any] = {
+    "show_progress": "hidden",
+    "show_progress_on": [],
+    "api_visibility": "private",
+}
 
 
 def launch_look(*, remember_visitors: bool, kiosk: bool = False) -> dict[str, Any]:

@@ -39,8 +39,7 @@ def chromium():
 
 
 @pytest.fixture
-def start_app(monkeypatch):
-    monkeypatch.setenv("GRADIO_TEMP_DIR", "")  # The app sets it; this puts it back afterwards.
+def start_app():
     with ExitStack() as apps:
 
         def start(model=None, manager=None, shutdown=None, **more):

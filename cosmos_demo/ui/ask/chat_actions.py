@@ -35,7 +35,8 @@ class ChatActions:
     def follow_click(
         self, values: Updates, event: gr.EventData, request: gr.Request
     ) -> Iterator[Updates]:
-        yield from self._start(self.visits.of(request), values, event._data)
+        click = {name: getattr(event, name, None) for name in ("action", "question", "task", "at")}
+        yield from self._start(self.visits.of(request), values, click)
 
     def stop(self, request: gr.Request) -> None:
         self.visits.of(request).stop("answer", "prefill")

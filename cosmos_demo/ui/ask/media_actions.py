@@ -45,7 +45,7 @@ class MediaActions:
     ) -> Iterator[Updates]:
         visit = self.visits.of(request)
         try:
-            path = self.visits.take_upload(event._data.get("path"), visit, "asked about")
+            path = self.visits.take_upload(getattr(event, "path", None), visit, "asked about")
         except UserError as error:
             yield self._panel().failed(describe_failure(error))
         else:
@@ -54,7 +54,7 @@ class MediaActions:
     def open_example(
         self, values: Updates, event: gr.EventData, request: gr.Request
     ) -> Iterator[Updates]:
-        if example := self.examples.get(event._data.get("name")):
+        if example := self.examples.get(getattr(event, "name", None)):
             visit = self.visits.of(request)
             yield from self.open(values, visit, example.video, example.title, example.questions)
 
@@ -62,8 +62,8 @@ class MediaActions:
         conversation = self.visits.of(request).state(Conversation)
         # They are checked with the question.
         conversation.start, conversation.end = (
-            event._data.get("start") or 0.0,
-            event._data.get("end"),
+            getattr(event, "start", None) or 0.0,
+            getattr(event, "end", None),
         )
         return self._sample(values, self.visits.of(request))
 

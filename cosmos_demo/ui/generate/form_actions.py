@@ -85,7 +85,7 @@ class FormActions:
 
     def take_idea(self, name: str, event: gr.EventData, request: gr.Request) -> Iterator[Updates]:
         for idea in self._model(name).capabilities.ideas:
-            if idea.title == event._data.get("name"):
+            if idea.title == getattr(event, "name", None):
                 yield {
                     self.controls.prompt: idea.prompt,
                     self.controls.mode: mode_choice(idea.mode),
@@ -96,7 +96,7 @@ class FormActions:
     def open_upload(self, event: gr.EventData, request: gr.Request) -> Iterator[Updates]:
         visit = self.visits.of(request)
         try:
-            path = self.visits.take_upload(event._data.get("path"), visit, "started from")
+            path = self.visits.take_upload(getattr(event, "path", None), visit, "started from")
         except UserError as error:
             yield MediaPanel(
                 self.controls.media_panel, self.generate_workflow.profile.limits

@@ -86,8 +86,8 @@ class ResultActions:
 
     def follow_click(self, event: gr.EventData, request: gr.Request) -> Iterator[Updates]:
         visit, gallery = self.app.visits.of(request), self.app.galleries.of(request)
-        state, action = visit.state(GenerateState), event._data.get("action")
-        entry_id, error = event._data.get("name"), None
+        state, action = visit.state(GenerateState), getattr(event, "action", None)
+        entry_id, error = getattr(event, "name", None), None
         try:
             if action == "more":
                 state.listed += PAGE_OF_RESULTS
