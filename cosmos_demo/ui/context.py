@@ -1,12 +1,13 @@
 """What every tab and the kiosk are built from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cosmos_demo.catalog.generators import GENERATORS, Generator
 from cosmos_demo.catalog.reasoners import REASONERS, Reasoner
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.profiles import Profile
 from cosmos_demo.settings import Settings, home
+from cosmos_demo.ui.ask.answer_stream import AnswerStreams
 from cosmos_demo.ui.galleries import Galleries
 from cosmos_demo.ui.models import FixedMenu, ModelMenu
 from cosmos_demo.ui.shutdown import Shutdown
@@ -29,6 +30,7 @@ class App:
     generators: ModelMenu[Generator]
     camera: SharedCamera | None
     shutdown: Shutdown
+    answer_streams: AnswerStreams = field(default_factory=AnswerStreams)
 
 
 def assemble(

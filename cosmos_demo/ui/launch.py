@@ -73,7 +73,10 @@ def launch(app: App) -> tuple[gr.Blocks, str]:
         run_history=False,
         enable_monitoring=False,
         footer_links=[],
-        app_kwargs={"routes": [Route("/healthz", health)], "middleware": middleware},
+        app_kwargs={
+            "routes": [Route("/healthz", health), app.answer_streams.route],
+            "middleware": middleware,
+        },
         **launch_look(remember_visitors=settings.has_visitors, kiosk=settings.kiosk),
     )
     return page, url

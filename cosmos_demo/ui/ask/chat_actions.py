@@ -8,14 +8,15 @@ from typing import Any
 
 import gradio as gr
 
+from cosmos_demo.catalog import Reasoner
 from cosmos_demo.catalog.tasks import task_named
 from cosmos_demo.errors import Stopped, UserError
 from cosmos_demo.events import Found, Sampled
+from cosmos_demo.ui.ask.answer_stream import AnswerStreams
 from cosmos_demo.ui.ask.controls import Controls
 from cosmos_demo.ui.ask.conversation import Conversation, strip_view
 from cosmos_demo.ui.ask.turn import Turn
 from cosmos_demo.ui.failures import describe_failure
-from cosmos_demo.ui.throttle import Throttle
 from cosmos_demo.ui.visits import Visit, Visits
 from cosmos_demo.workflows.ask import AskOptions, AskRequest, AskWorkflow
 
@@ -28,6 +29,7 @@ class ChatActions:
     ask_workflow: AskWorkflow
     visits: Visits
     controls: Controls
+    answer_streams: AnswerStreams
 
     def ask_typed(self, values: Updates, request: gr.Request) -> Iterator[Updates]:
         yield from self._start(self.visits.of(request), values, {"action": "type"})
@@ -88,21 +90,20 @@ class ChatActions:
     def _stream(
         self, visit: Visit, conversation: Conversation, turn: Turn, first: Updates
     ) -> Iterator[Updates]:
-        controls, throttle = self.controls, Throttle()
-        stop = visit.begin("answer")
+        """Until the turn ends, its text and progress reach the page through `answer_streams`."""
+        controls, stop = self.controls, visit.begin("answer")
+        self.answer_streams.add(turn)
         try:
             yield controls.redraw(conversation) | first
+            manager = self.ask_workflow.manager
+            turn.on_cpu = manager.hosts(Reasoner) and manager.hardware().gpu is None
             with closing(self.ask_workflow.ask(turn.request, stop)) as events:
                 for event in events:
                     turn.apply(event)
-                    if isinstance(event, Sampled):
-                        if not stop.is_set():
-                            yield {controls.strip: strip_view(event.clip)}
-                    elif throttle.is_due(event):
-                        if isinstance(event, Found):
-                            yield {controls.timeline: conversation.timeline()}
-                        else:
-                            yield {controls.transcript: conversation.view()}
+                    if isinstance(event, Sampled) and not stop.is_set():
+                        yield {controls.strip: strip_view(event.clip)}
+                    elif isinstance(event, Found):
+                        yield {controls.timeline: conversation.timeline()}
         except Stopped:
             pass
         except Exception as error:

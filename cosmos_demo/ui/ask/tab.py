@@ -38,7 +38,7 @@ def add_ask_tab(page: gr.Blocks, app: App) -> MediaActions:
 
     controls = Controls(menu, examples, export_conversation)
     media = MediaActions(ask_workflow, visits, controls, examples)
-    chat = ChatActions(ask_workflow, visits, controls)
+    chat = ChatActions(ask_workflow, visits, controls, app.answer_streams)
     redrawn = controls.redrawn
 
     def describe_model(name: str | None) -> str:

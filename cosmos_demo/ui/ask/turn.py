@@ -21,6 +21,8 @@ class Turn(Outcome):
     running: bool = True
     progress: Progress | None = field(default_factory=lambda: Progress("Starting"))
     prompted: bool = False
+    # If so, whatever the page draws meanwhile may slow the model down.
+    on_cpu: bool = False
     thinking_since: float | None = None
     thought_seconds: float | None = None
     error: dict[str, str] | None = None
@@ -57,13 +59,15 @@ class Turn(Outcome):
             "id": self.id,
             "question": self.request.title,
             "running": self.running,
+            "onCpu": self.on_cpu,
             "status": progress_text(progress) if progress else "",
             "fraction": progress.fraction if progress else None,
             "reasoning": self.reasoning,
             "prompted": self.prompted,
             "title": self._thought_title(),
             "unfolded": not self.answer,
-            "answer": render_markdown(self.answer, self.span),
+            # Finding the times is half the work, so it waits until the answer is whole.
+            "answer": render_markdown(self.answer, None if self.running else self.span),
             "note": " ".join(filter(None, [*self.notes, *self._closing_notes()])),
             "error": self.error,
             "line": speed_line(self.done) if self.done else "",

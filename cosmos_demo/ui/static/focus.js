@@ -2,18 +2,35 @@
 {
   let lineage = [];
   let byKeyboard = false;
+  let timer = null;
   const isShown = (node) => node.isConnected && node.getClientRects().length > 0 && !node.closest("[inert]");
   const PREFERRED = ["button.stop, button.primary", "button:enabled, summary, textarea"];
 
-  document.addEventListener("keydown", () => (byKeyboard = true), true);
-  document.addEventListener("pointerdown", () => (byKeyboard = false), true);
-  document.addEventListener("focusin", (event) => (lineage = event.composedPath().filter((node) => node.closest)));
-  setInterval(() => {
+  function refocus() {
     const active = document.activeElement;
-    if (!byKeyboard || !lineage.length || isShown(lineage[0]) || (active !== document.body && isShown(active))) return;
+    if (isShown(lineage[0]) || (active !== document.body && isShown(active))) return;
     for (const around of lineage.filter(isShown)) {
       const next = PREFERRED.flatMap((kind) => [...around.querySelectorAll(kind)]).find(isShown);
       if (next) return next.focus({ preventScroll: true });
     }
-  }, 200);
+  }
+
+  // No event tells of a hidden control, so this polls. Text boxes stay where they are.
+  function watchFocus() {
+    const wanted = byKeyboard && lineage.length > 0 && !lineage[0].matches("textarea");
+    if (wanted === (timer !== null)) return;
+    clearInterval(timer);
+    timer = wanted ? setInterval(refocus, 200) : null;
+  }
+
+  function noteInput({ type }) {
+    byKeyboard = type === "keydown";
+    watchFocus();
+  }
+
+  for (const type of ["keydown", "pointerdown"]) document.addEventListener(type, noteInput, true);
+  document.addEventListener("focusin", (event) => {
+    lineage = event.composedPath().filter((node) => node.closest);
+    watchFocus();
+  });
 }

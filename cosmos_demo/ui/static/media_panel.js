@@ -9,6 +9,8 @@ let restingView = "empty";
 let sending = null;
 let recorder = null;
 let announceOpened = null;
+let isModelBusy = false;
+let resumeAt = null;
 
 // Questions wait on `panel.opened`, so that one typed during an upload is about the new file.
 function beginOpening() {
@@ -104,6 +106,21 @@ function showMedia({ name, url, picture, note }) {
   setText(part("name"), name);
   setText(part("note"), note);
 }
+
+// Playing a clip can take a third of the cores that a model on this machine's CPU is using.
+// It is paused once an answer, so the user can still press Play.
+panel.pauseForModel = (onCpu) => {
+  const player = part("player");
+  const wanted = onCpu && ["localhost", "127.0.0.1", "[::1]"].includes(location.hostname);
+  if (wanted === isModelBusy) return;
+  isModelBusy = wanted;
+  if (wanted) {
+    resumeAt = player.paused ? null : player.currentTime;
+    player.pause();
+  } else if (resumeAt !== null && Math.abs(player.currentTime - resumeAt) < 0.1) {
+    player.play().catch(() => {});
+  }
+};
 
 setText(part("headline"), props.headline);
 setText(part("lead"), props.lead);

@@ -11,7 +11,8 @@ function copyOf(template) {
 
 function setText(node, text) {
   if (node.textContent !== (text || "")) node.textContent = text || "";
-  node.hidden = !text;
+  // Unlike setting `hidden`, this costs no style check when nothing changes.
+  node.toggleAttribute("hidden", !text);
 }
 
 function showProgress(node, status, fraction) {

@@ -4,12 +4,13 @@
 const scroller = part("scroller");
 const drawn = new Map();
 const NEAR_THE_END = 48;
+let answerStream = null;
 
 function drawTurn(turn, isLast) {
   const { node, last } = drawn.get(turn.id) || { node: copyOf("turn"), last: {} };
   if (!node.isConnected) part("turns").append(node);
   drawn.set(turn.id, { node, last: { answer: turn.answer, unfolded: turn.unfolded, summary: turn.summary } });
-  node.setAttribute("aria-busy", turn.running);
+  if (node.getAttribute("aria-busy") !== String(turn.running)) node.setAttribute("aria-busy", turn.running);
   setText(part("question", node), turn.question);
   showProgress(part("working", node), turn.status, turn.fraction);
   const thought = part("thought", node);
@@ -49,8 +50,25 @@ function drawSuggestion(question) {
   return button;
 }
 
+const isAtEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_THE_END;
+
+// Gradio sends a turn when it starts and when it ends. In between, it comes from ask/answer_stream.py.
+function followAnswer(id) {
+  answerStream?.close();
+  if (!id) return;
+  answerStream = new EventSource(appUrl(`answers/${id}`));
+  answerStream.onmessage = ({ data }) => {
+    const [turn, atEnd] = [JSON.parse(data), isAtEnd()];
+    askMediaPanel().pauseForModel(turn.onCpu);
+    drawTurn(turn, true);
+    if (atEnd) scroller.scrollTop = scroller.scrollHeight;
+  };
+}
+
 drawOnChange(({ hasMedia, busy, turns = [], suggestions = [], hint }) => {
-  const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_THE_END;
+  followAnswer(busy && turns.at(-1).id);
+  if (!busy) askMediaPanel()?.pauseForModel?.(false);
+  const atEnd = isAtEnd();
   const isNewTurn = turns.length > 0 && !drawn.has(turns.at(-1).id);
   for (const [id, { node }] of drawn) {
     if (turns.some((turn) => turn.id === id)) continue;

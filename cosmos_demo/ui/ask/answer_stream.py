@@ -1,0 +1,51 @@
+"""Send the page a running turn as server-sent events.
+
+Yielding it through Gradio costs the app and the browser several times as much, and a model on the
+CPU loses that time. The finished turn still arrives through Gradio.
+"""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator
+from weakref import WeakValueDictionary
+
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+from starlette.routing import Route
+
+from cosmos_demo.ui.ask.turn import Turn
+
+_SECONDS_BETWEEN_UPDATES, _SECONDS_BETWEEN_UPDATES_ON_A_CPU = 0.2, 0.5
+# A browser has only six connections to a host, so the stream ends now and then and is opened again.
+_SECONDS_PER_CONNECTION = 5
+
+
+class AnswerStreams:
+    """A turn's id is random and sent only to the page that asked, so it stands in for a login."""
+
+    def __init__(self) -> None:
+        self._turns: WeakValueDictionary[str, Turn] = WeakValueDictionary()
+        self.route = Route("/answers/{id}", self._respond)
+
+    def add(self, turn: Turn) -> None:
+        self._turns[turn.id] = turn
+
+    async def _respond(self, request: Request) -> Response:
+        turn = self._turns.get(request.path_params["id"])
+        if turn is None or not turn.running:
+            return Response(status_code=204)  # Tells the browser not to connect again.
+        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        return StreamingResponse(_updates(turn), headers=headers, media_type="text/event-stream")
+
+
+async def _updates(turn: Turn) -> AsyncIterator[str]:
+    sent, end = None, time.monotonic() + _SECONDS_PER_CONNECTION
+    while time.monotonic() < end and (view := turn.view())["running"]:
+        if view != sent:
+            sent = view
+            yield f"retry: 20\ndata: {json.dumps(view)}\n\n"
+        slowly = turn.on_cpu and (turn.reasoning or turn.answer)
+        await asyncio.sleep(
+            _SECONDS_BETWEEN_UPDATES_ON_A_CPU if slowly else _SECONDS_BETWEEN_UPDATES
+        )
