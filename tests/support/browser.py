@@ -7,11 +7,12 @@ from contextlib import ExitStack
 import pytest
 
 from cosmos_demo.engines.manager import Manager
-from cosmos_demo.settings import Settings
+from cosmos_demo.settings import Settings, variables_set
 from cosmos_demo.ui.server import running_app
 from tests.support.machines import cpu
 
 PATIENCE_MS = 40_000
+DESKTOP = {"width": 1440, "height": 900}
 CHROMIUM_FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -27,7 +28,8 @@ def find_chromium():
 
 
 @pytest.fixture(scope="session")
-def chromium():
+def chromium(tmp_path_factory):
+    """One window for the whole run. A new tab in it costs half as much as a new window."""
     from playwright.sync_api import expect, sync_playwright
 
     path = find_chromium()
@@ -35,18 +37,37 @@ def chromium():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Install Chromium, or set CHROMIUM.")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
+        window = playwright.chromium.launch_persistent_context(
+            tmp_path_factory.mktemp("chromium"), executable_path=path, args=CHROMIUM_FLAGS
+        )
+        yield window
+        window.close()
+
+
+def _running_app(model=None, manager=None, shutdown=None, **more):
+    settings = Settings(model=model and str(model), browser=False, **more)
+    return running_app(settings, manager or Manager(detect=cpu), shutdown)
 
 
 @pytest.fixture
 def start_app():
     with ExitStack() as apps:
+        yield lambda *arguments, **more: apps.enter_context(_running_app(*arguments, **more))
 
-        def start(model=None, manager=None, shutdown=None, **more):
-            settings = Settings(model=model and str(model), browser=False, **more)
-            return apps.enter_context(
-                running_app(settings, manager or Manager(detect=cpu), shutdown)
-            )
+
+@pytest.fixture(scope="module")
+def module_home(tmp_path_factory):
+    return tmp_path_factory.mktemp("home")
+
+
+@pytest.fixture(scope="module")
+def start_module_app(module_home):
+    """As `start_app`, but the app lives in `module_home` and runs until the test file ends."""
+    with ExitStack() as apps:
+
+        def start(*arguments, **more):
+            with variables_set({"COSMOS_DEMO_HOME": str(module_home)}):
+                return apps.enter_context(_running_app(*arguments, **more))
 
         yield start
 
@@ -54,13 +75,28 @@ def start_app():
 @pytest.fixture
 def open_page(chromium, start_app):
     """Opens a page, and fails the test if it logs an error or calls anywhere but the app."""
-    contexts, faults = [], []
+    opened, faults = [], []
 
-    def open_at(url, ready="details.model-card", expected=(), **options):
-        """`expected` are parts of the errors that the test means to cause."""
-        defaults = {"viewport": {"width": 1440, "height": 900}, "reduced_motion": "reduce"}
-        contexts.append(chromium.new_context(**defaults | options))
-        page = contexts[-1].new_page()
+    def open_at(
+        url,
+        ready="details.model-card",
+        expected=(),
+        viewport=DESKTOP,
+        color_scheme="light",
+        own_window=False,
+        **window_options,
+    ):
+        """`expected` are parts of the errors that the test means to cause.
+
+        A test's pages share their cookies, except for one in its `own_window`.
+        """
+        if own_window or window_options:
+            page = chromium.browser.new_page(**window_options)
+        else:
+            page = chromium.new_page()
+        opened.append(page)
+        page.set_viewport_size(viewport)
+        page.emulate_media(color_scheme=color_scheme, reduced_motion="reduce")
         page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on(
@@ -79,6 +115,7 @@ def open_page(chromium, start_app):
 
     yield open_at
     seen = list(faults)
-    for context in contexts:
-        context.close()
+    for page in opened:
+        page.close()
+    chromium.clear_cookies()
     assert not seen

@@ -1,6 +1,7 @@
 import base64
 import os
 import time
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,9 @@ from cosmos_demo.profiles import LOCAL, SPACE
 from cosmos_demo.settings import Settings
 from cosmos_demo.ui.cleanup import FileCleaner
 from cosmos_demo.ui.preflight import owner_notes
+from cosmos_demo.ui.server import running_app
 from tests.support.page import upload
+from tests.support.scripted_server import ScriptedServer
 from tests.support.serving import served_by
 
 
@@ -23,6 +26,13 @@ def client_of(url, **options):
     return Client(url, verbose=False, analytics_enabled=False, **options)
 
 
+@pytest.fixture(scope="module")
+def shared_url(start_module_app):
+    with closing(ScriptedServer()) as server:
+        yield start_module_app(manager=served_by(server.url), shared=True)
+
+
+@pytest.mark.slow
 def test_a_login_guards_all_but_the_health_check(start_app, scripted, video):
     url = start_app(manager=served_by(scripted().url), auth="ada:pass:word", mcp=True)
     assert httpx2.get(f"{url}healthz").json()["status"] == "ok"
@@ -34,6 +44,7 @@ def test_a_login_guards_all_but_the_health_check(start_app, scripted, video):
     client.close()
 
 
+@pytest.mark.slow
 def test_mcp_offers_the_two_endpoints_and_answers(start_app, scripted, video):
     url = start_app(manager=served_by(scripted().url), mcp=True)
     assert [tool["name"] for tool in httpx2.get(f"{url}gradio_api/mcp/schema").json()] == [
@@ -60,12 +71,11 @@ def test_the_owner_is_warned_of_an_open_network_and_of_a_broken_login(capsys):
     assert "secret" not in said
 
 
+@pytest.mark.slow
 @pytest.mark.browser
-def test_a_visitor_cannot_fetch_anothers_file_even_with_its_address(
-    open_page, start_app, scripted, video
-):
-    url = start_app(manager=served_by(scripted().url), shared=True)
-    mine, theirs = open_page(url), open_page(url)
+def test_a_visitor_cannot_fetch_anothers_file_even_with_its_address(open_page, shared_url, video):
+    url = shared_url
+    mine, theirs = open_page(url), open_page(url, own_window=True)
     with mine.expect_response("**/upload") as uploading:
         upload(mine, video)
     expect(mine.locator("#ask-media .player")).to_be_visible()
@@ -77,9 +87,9 @@ def test_a_visitor_cannot_fetch_anothers_file_even_with_its_address(
         assert theirs.request.get(address).status == 403
 
 
-def test_a_visitor_cannot_name_an_address_or_a_path(start_app, scripted, video):
-    elsewhere = scripted()
-    url = start_app(manager=served_by(scripted().url), shared=True)
+@pytest.mark.slow
+def test_a_visitor_cannot_name_an_address_or_a_path(shared_url, scripted, video):
+    url, elsewhere = shared_url, scripted()
     assert httpx2.get(f"{url}gradio_api/file={elsewhere.url}/v1/models").status_code == 403
     client = client_of(url)
     address = handle_file(f"{elsewhere.url}/clip.mp4")
@@ -97,6 +107,36 @@ def test_a_visitor_cannot_name_an_address_or_a_path(start_app, scripted, video):
     assert record["model"] == "pocket"
     assert Path(file).stat().st_size > 100
     client.close()
+
+
+@pytest.mark.slow
+def test_an_address_is_also_refused_by_a_control_that_gradio_has_rebuilt(shared_url, scripted):
+    events = httpx2.get(f"{shared_url}config").json()["dependencies"]
+    index = next(each["id"] for each in events if each["api_name"] == "offer_model")
+
+    def choose_model(value):
+        call = {"data": [value], "fn_index": index, "session_hash": "rebuilt"}
+        httpx2.post(f"{shared_url}gradio_api/queue/join", json=call, timeout=60)
+        return httpx2.get(f"{shared_url}gradio_api/queue/data?session_hash=rebuilt", timeout=60)
+
+    for _ in range(2):  # The second reply leaves the menu as it is, which Gradio does with a copy.
+        assert '"success":true' in choose_model(None).text
+    assert "does not fetch addresses" in choose_model(handle_file(f"{scripted().url}/a")).text
+
+
+@pytest.mark.slow
+def test_the_app_leaves_the_environment_and_other_gradio_pages_as_they_were(scripted):
+    import gradio as gr
+
+    before, settings = dict(os.environ), Settings(browser=False, shared=True)
+    with (
+        running_app(settings, served_by(scripted().url)),
+        gr.Blocks(analytics_enabled=False) as own,
+    ):
+        assert own._queue.sleep_when_free == 0.001
+        for method in (own.preprocess_data, own.handle_streaming_diffs):
+            assert method.__module__ == "gradio.blocks"
+    assert dict(os.environ) == before
 
 
 def test_files_go_when_they_are_old_or_too_many_and_the_oldest_first(tmp_path):

@@ -4,12 +4,13 @@ from gradio_client.exceptions import AppError
 
 from tests.support.asking import THOUGHT
 
+pytestmark = pytest.mark.slow
 
-@pytest.fixture
-def client(start_app, reasoner):
-    client = Client(
-        start_app(reasoner("qwen3_vl", *THOUGHT)), verbose=False, analytics_enabled=False
-    )
+
+@pytest.fixture(scope="module")
+def client(start_module_app, reasoner):
+    url = start_module_app(reasoner("qwen3_vl", *THOUGHT))
+    client = Client(url, verbose=False, analytics_enabled=False)
     yield client
     client.close()
 

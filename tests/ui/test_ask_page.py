@@ -1,3 +1,4 @@
+import functools
 import re
 import shutil
 from dataclasses import replace
@@ -12,13 +13,18 @@ from tests.support.asking import SMOLVLM, THOUGHT
 from tests.support.machines import cpu
 from tests.support.page import ask, button, choose, upload
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
 ENDLESS = ("<think>", "hm.", "hm.")
 
 
+@pytest.fixture(scope="module")
+def app_with(start_module_app, reasoner):
+    return functools.cache(lambda *script: start_module_app(reasoner("qwen3_vl", *script)))
+
+
 @pytest.fixture
-def page_with(open_page, start_app, reasoner):
-    return lambda *script, **options: open_page(start_app(reasoner("qwen3_vl", *script)), **options)
+def page_with(open_page, app_with):
+    return lambda *script, **options: open_page(app_with(*script), **options)
 
 
 @pytest.mark.download
@@ -84,10 +90,14 @@ def test_a_cut_off_thought_continues_and_stop_ends_the_computation(page_with, st
 
     steps.slow_down(0.01)
     choose(page, "Most tokens", "8192")
+    player = page.locator("#ask-media .player")
+    player.evaluate("video => video.play()")
     button(page, "Continue").click()
     expect(page.locator(".reasoning")).to_contain_text("hm." * 35)
+    expect(player).to_have_js_property("paused", True)  # It would slow a model on the CPU.
     button(page, "Stop").click()
     expect(page.locator(".turn .note")).to_have_text("Stopped.")
+    expect(player).to_have_js_property("paused", False)
     expect(button(page, "Ask")).to_be_visible()
     at_stop = steps.count
     steps.wait_until_still()
@@ -96,7 +106,7 @@ def test_a_cut_off_thought_continues_and_stop_ends_the_computation(page_with, st
 
 def test_a_clip_is_encoded_on_upload_and_a_closed_tab_ends_the_computation(page_with, steps):
     page = page_with(*ENDLESS)
-    button(page, "Dominoes").click()
+    button(page, "Spot the trick").click()
     expect(page.locator(".strip .frame").first).to_be_visible()
     steps.wait_until_still()
     assert steps.count > 0
@@ -154,6 +164,39 @@ def test_a_picture_and_an_unmirrored_camera_recording_on_a_phone(page_with, tmp_
     ask(page, "Who?")
     expect(page.locator(".answer strong")).to_have_text("Yes")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_an_idle_page_draws_nothing_and_the_camera_leaves_no_stream_behind(page_with):
+    page = page_with(*THOUGHT)
+    # A frame's number counts every request for one, whoever makes it.
+    page.wait_for_function(
+        """() => {
+            const before = window.lastFrame;
+            window.lastFrame = requestAnimationFrame(() => {});
+            return lastFrame === before + 1;
+        }""",
+        polling=500,
+    )
+
+    # Two clicks while the browser is still asking for permission.
+    page.evaluate(
+        """() => {
+            const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+            window.streams = [];
+            navigator.mediaDevices.getUserMedia = async (wanted) => {
+                const stream = await open(wanted);
+                streams.push(stream);
+                return stream;
+            };
+            const camera = document.querySelector("#ask-media .camera");
+            camera.click();
+            camera.click();
+        }"""
+    )
+    page.wait_for_function("streams.length === 2")
+    assert page.evaluate("streams.filter((stream) => stream.active).length") == 1
+    button(page, "Cancel").click()
+    assert not page.evaluate("streams.some((stream) => stream.active)")
 
 
 def test_an_unusable_gpu_has_a_banner_and_a_refused_model_is_not_swapped(

@@ -8,7 +8,7 @@ from tests.support.machines import cpu
 from tests.support.onnx_tensorrt import gpu_on_the_cpu
 from tests.support.page import ask, button
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
 
 def engines_tab(page, name):

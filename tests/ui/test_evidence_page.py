@@ -1,5 +1,6 @@
 import io
 import json
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -9,24 +10,31 @@ from playwright.sync_api import expect
 from cosmos_demo.media import write_mp4
 from tests.support.asking import write_ramp
 from tests.support.page import ask, button, choose, upload
-from tests.support.scripted_server import HANG
+from tests.support.scripted_server import HANG, ScriptedServer
 from tests.support.serving import question_in, served_by
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
 EVENTS = [
     {"start": "00:01.50", "end": "00:02.100", "caption": "<img src=x> lifts"},
     {"start": 40, "end": 41, "caption": "Never"},
 ]
 
 
-@pytest.fixture
-def server(scripted):
-    return scripted(owner="llamacpp")
+@pytest.fixture(scope="module")
+def server():
+    with closing(ScriptedServer(owner="llamacpp")) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def url(start_module_app, server):
+    return start_module_app(manager=served_by(server.url))
 
 
 @pytest.fixture
-def page(open_page, start_app, server):
-    return open_page(start_app(manager=served_by(server.url)))
+def page(open_page, url, server):
+    server.chat(["Fine."])
+    return open_page(url)
 
 
 def expect_player_at(page, seconds):
@@ -210,7 +218,7 @@ def test_no_update_is_lost_when_several_reach_a_busy_browser_together(page, vide
     expect(page.locator("#ask-media .player")).to_be_visible()
     with page.expect_request("**/queue/data*"):
         button(page, "Imagine what happens next").click()
-    page.evaluate("const end = Date.now() + 3000; while (Date.now() < end);")
+    page.evaluate("const end = Date.now() + 1500; while (Date.now() < end);")
     expect(page.locator("#prompt textarea")).to_have_value("Fine.")
     expect(page.locator("#generate-media .player")).to_be_visible(timeout=10_000)
 

@@ -6,18 +6,19 @@ from PIL import Image
 from cosmos_demo.examples import EXAMPLES
 from cosmos_demo.media import read_clip
 from cosmos_demo.results import Gallery
-from cosmos_demo.settings import Settings, home
+from cosmos_demo.settings import Settings
 
 
-@pytest.fixture
-def client(start_app, reasoner, tmp_path):
-    url = start_app(reasoner())
-    client = Client(url, verbose=False, analytics_enabled=False, download_files=tmp_path / "got")
+@pytest.fixture(scope="module")
+def client(start_module_app, reasoner, tmp_path_factory):
+    url, folder = start_module_app(reasoner()), tmp_path_factory.mktemp("downloads")
+    client = Client(url, verbose=False, analytics_enabled=False, download_files=folder)
     yield client
     client.close()
 
 
-def test_generate_gives_a_file_and_its_record_and_keeps_both(client):
+@pytest.mark.slow
+def test_generate_gives_a_file_and_its_record_and_keeps_both(client, module_home):
     making = client.submit("A blue ball.", seed=0, api_name="/generate")
     file, record = making.result()
     assert (Image.open(file).size, record["seed"], record["model"]) == ((128, 128), 0, "pocket")
@@ -26,9 +27,10 @@ def test_generate_gives_a_file_and_its_record_and_keeps_both(client):
     start = handle_file(EXAMPLES / "pocket_fall.png")
     file, record = client.predict("It falls.", start=start, api_name="/generate")
     assert (record["mode"], len(read_clip(file, fps=16).frames)) == ("animate", 17)
-    assert len(Gallery(home() / "gallery").ids()) == 2
+    assert len(Gallery(module_home / "gallery").ids()) == 2
 
 
+@pytest.mark.slow
 def test_errors_keep_their_text_and_other_models_cannot_be_named(client, generator):
     for changes, message in [
         ({"prompt": ""}, "prompt is empty"),

@@ -7,7 +7,7 @@ from cosmos_demo.results import Gallery
 from cosmos_demo.settings import home
 from tests.support.page import button, choose, upload
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
 
 @pytest.fixture
@@ -146,10 +146,10 @@ def test_on_a_shared_app_a_visitor_sees_only_their_own_results(open_tab, start):
     first = open_tab(url)
     first.get_by_text("Image", exact=True).click()
     generate(first, "A red ball.")
-    second = open_tab(url)
+    second = open_tab(url, own_window=True)
     generate(second, "A blue square.")
     expect(second.locator("#gallery .title")).to_have_text(["A blue square."])
 
-    returning = open_tab(start(shared=True), storage_state=first.context.storage_state())
+    returning = open_tab(start(shared=True))
     expect(returning.locator("#gallery .title")).to_have_text(["A red ball."])
     assert stored() == []

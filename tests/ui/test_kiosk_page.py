@@ -11,7 +11,7 @@ from tests.support.page import button
 from tests.support.serving import free_port
 from tests.support.waiting import wait_until
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
 # Notes every address that the server looks up or connects to.
 WATCHED = """
 import sys

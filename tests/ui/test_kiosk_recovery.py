@@ -12,6 +12,8 @@ from cosmos_demo.ui.visits import Visit, Visits
 from cosmos_demo.workflows.ask import AskOptions, AskRequest
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def kiosk(manager, reasoner, video, tmp_path, monkeypatch):
@@ -58,7 +60,7 @@ def test_one_failure_is_recovered_from(kiosk, steps):
 
 def test_a_model_that_hangs_ends_the_app(kiosk, steps, monkeypatch):
     kiosk.ask()
-    monkeypatch.setattr(state, "_LONGEST_SECONDS", 3)
+    monkeypatch.setattr(state, "_LONGEST_SECONDS", 1)
     monkeypatch.setattr(state, "_SECONDS_TO_STOP", 0.1)
     steps.before = lambda: wait_until(lambda: kiosk.exits)
     assert kiosk.ask()["error"]["problem"] == "That took too long."

@@ -9,7 +9,7 @@ from tests.support.page import button
 from tests.support.serving import question_in, served_by
 from tests.support.waiting import wait_until
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
 
 def test_the_webcam_and_the_owners_source_are_watched(open_page, start_app, scripted, tmp_path):

@@ -9,7 +9,7 @@ from tests.support.page import ask, button
 from tests.support.scripted_server import DROP, Reply
 from tests.support.serving import free_port, served_by
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
 
 def test_every_tab_waits_for_its_server_and_then_runs_on_it(

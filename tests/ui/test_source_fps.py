@@ -19,9 +19,9 @@ def raw(tmp_path):
     return write_video(tmp_path / "camera.h264", range(60))
 
 
-@pytest.fixture
-def url(start_app, reasoner):
-    return start_app(reasoner("qwen3_vl", "Dim."))
+@pytest.fixture(scope="module")
+def url(start_module_app, reasoner):
+    return start_module_app(reasoner("qwen3_vl", "Dim."))
 
 
 def test_the_endpoint_takes_it_last_and_works_without_it(url, raw):
@@ -38,6 +38,7 @@ def test_the_endpoint_takes_it_last_and_works_without_it(url, raw):
     assert json.loads(last)[0]["duration"] == 3
 
 
+@pytest.mark.browser
 def test_the_pages_warning_leads_to_a_setting_that_retimes_the_clip(open_page, url, raw, video):
     page = open_page(url)
     upload(page, raw)
