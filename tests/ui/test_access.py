@@ -134,6 +134,7 @@ def test_the_app_leaves_the_environment_and_other_gradio_pages_as_they_were(scri
         gr.Blocks(analytics_enabled=False) as own,
     ):
         assert own._queue.sleep_when_free == 0.001
+        assert own._queue.progress_update_sleep_when_free == 0.01
         for method in (own.preprocess_data, own.handle_streaming_diffs):
             assert method.__module__ == "gradio.blocks"
     assert dict(os.environ) == before
