@@ -1,4 +1,4 @@
-"""Everything that decides what a generator makes, with no default left open."""
+"""A recipe: every setting of one generation, with all defaults filled in."""
 
 import json
 import math
@@ -39,7 +39,7 @@ def latent_tokens(size: tuple[int, int], frames: int) -> int:
 
 def parse_structured(prompt: str) -> dict[str, Any] | None:
     """The object in a JSON prompt, or None for a plain one."""
-    # As a chat model gives it.
+    # Chat models wrap JSON in a Markdown fence.
     if fenced := re.fullmatch(r"```(?:json)?(.*)```", prompt.strip(), re.DOTALL | re.IGNORECASE):
         prompt = fenced[1]
     if not prompt.lstrip().startswith("{"):

@@ -14,7 +14,7 @@ from cosmos_demo.examples import ASSETS
 
 Size = tuple[int, int]
 PRESETS = ("draft", "quality")
-# The longest prompt. The text cache has room for one such and a negative prompt as long.
+# The text cache has room for a prompt and a negative prompt of this length.
 MOST_PROMPT_TOKENS = 4096
 
 
@@ -40,7 +40,7 @@ class Capabilities:
     tiers: tuple[Tier, ...]
     image_presets: dict[str, Preset]
     video_presets: dict[str, Preset]
-    # The frame counts that the page offers. The first is the fewest that it was trained on.
+    # The frame counts that the page offers. The first is the shortest video it was trained on.
     lengths: tuple[int, ...]
     frame_rates: tuple[int, ...]
     fps: int
@@ -86,7 +86,7 @@ class GeneratorShape:
 class Generator:
     id: str
     name: str
-    # The released name. The app itself uses `capabilities`.
+    # Named as in the first release. New code reads `capabilities`.
     repertoire: Capabilities
     shape: GeneratorShape
     packed: bool = False
@@ -99,7 +99,7 @@ class Generator:
 
     @property
     def key(self) -> str:
-        """A Cosmos3 repo holds a reasoner too, which is loaded apart."""
+        """Differs from the id, since a Cosmos3 repo also holds a reasoner that loads separately."""
         return f"{self.id} (generator)"
 
     @property
@@ -119,7 +119,7 @@ def _tier(wide: Size, standard: Size, square: int, most_frames: int) -> Tier:
 _256 = _tier((320, 192), (320, 256), 256, 297)
 _480 = _tier((832, 480), (736, 544), 640, 297)
 _720 = _tier((1280, 720), (1104, 832), 960, 197)
-# Quality has NVIDIA's steps, guidance and shift. Draft keeps the last two, and does less.
+# Quality has NVIDIA's steps, guidance and shift. Draft is smaller and has fewer steps.
 NANO = Capabilities(
     tiers=(_256, _480, _720),
     image_presets={"draft": Preset(_480, 1, 20, 4, 3), "quality": Preset(_720, 1, 50, 4, 3)},

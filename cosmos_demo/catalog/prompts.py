@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Idea:
+    """An example prompt."""
+
     title: str
     prompt: str
     mode: str
-    # Files among the examples: one for its tile, and one to start from.
+    # File names in the examples folder: its thumbnail, and the file that it starts from.
     picture: str | None = None
     start: str | None = None
 

@@ -35,7 +35,7 @@ def best_of(
     stop: threading.Event,
     judge: str | None = None,
 ) -> Generator[Event, None, None]:
-    """Each take is `Saved` as it is made, and `Ranked` ends it.
+    """Yields `Saved` for each take, and ends with `Ranked`.
 
     All are made before any is judged, so models that do not fit in memory together swap only once.
     A single take is not judged, and ends with `Saved`.
@@ -45,7 +45,7 @@ def best_of(
         return
     check_range("The number of takes", count, 2, ask_workflow.profile.most_takes, whole=True)
     reasoner = ask_workflow.manager.reasoner(judge)
-    # A judge that cannot run is found out before minutes of generating.
+    # Fail now if the judge cannot run, and not after minutes of generating.
     ask_workflow.manager.plan(reasoner)
     ask_workflow.manager.download_bytes(reasoner)
     first = secrets.randbelow(SEEDS) if request.options.seed is None else int(request.options.seed)

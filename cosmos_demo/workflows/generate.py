@@ -20,8 +20,8 @@ from cosmos_demo.models.generators.job import GenerateJob
 from cosmos_demo.profiles import LOCAL, Profile
 from cosmos_demo.results import Record, Result
 from cosmos_demo.run import RunContext, stream_events
-from cosmos_demo.workflows.guarding import Guarding, Screening
-from cosmos_demo.workflows.recipes import GenerateOptions, cautions, frame_rate, make_recipe
+from cosmos_demo.workflows.guarding import Screener, Screening
+from cosmos_demo.workflows.recipes import GenerateOptions, frame_rate, make_recipe, recipe_warnings
 
 Frames = tuple[np.ndarray, ...]
 
@@ -33,7 +33,7 @@ class GenerateRequest:
     # A picture to animate or a clip to continue, or the frames that an earlier result began with.
     start: Path | MemoryFrames | Frames = ()
     previews: bool = False
-    # The time in the clip to go on from, if not its end.
+    # The time in the clip to continue from, if not its end.
     until: float | None = None
     # The rate at which the clip was recorded, if it has no timestamps.
     source_fps: float | None = None
@@ -56,7 +56,7 @@ class GenerateWorkflow:
         self.profile = profile
         self.manager = manager
         self.guardrail = guardrail
-        self._guarding = Guarding(manager)
+        self._screener = Screener(manager)
 
     def generate(
         self,
@@ -76,14 +76,15 @@ class GenerateWorkflow:
     def _make(self, request: GenerateRequest, run: RunContext) -> Result:
         model = self.manager.generator(request.model)
         job, warnings = _prepare(request, model, self.profile.limits, run.stop)
-        # Whatever would stop the model is found before the guard is downloaded, and the reverse.
+        # Check that the model can run before downloading the guard, and screen the prompt
+        # before downloading the model.
         self.manager.plan(model)
         self.manager.download_bytes(model)
         screening = None
         if traits_for(model).screens_prompts:
             job = replace(job, guardrail=self.guardrail)
         elif self.guardrail and model.capabilities.guarded:
-            screening = self._guarding.screen(job.recipe.prompt, run)
+            screening = self._screener.screen(job.recipe.prompt, run)
             warnings += screening.notes
 
         def keep_notes(event: Event) -> None:
@@ -94,7 +95,7 @@ class GenerateWorkflow:
         made = self.manager.complete(model, job, Generated, run.emitting_to(keep_notes))
         frames = made.frames
         if screening:
-            frames = self._guarding.finish(screening, frames, run)
+            frames = self._screener.finish(screening, frames, run)
         if made.unknown_words:
             warnings.append(f"{model.name} does not know: {', '.join(made.unknown_words[:12])}.")
         record = Record(
@@ -143,7 +144,7 @@ def _prepare(
     start_size = (start[0].shape[1], start[0].shape[0]) if start else None
     recipe = make_recipe(replace(options, mode=mode.name), model, start_size)
     start = tuple(crop_to(frame, (recipe.width, recipe.height)) for frame in start)
-    return GenerateJob(recipe, start, request.previews), warnings + cautions(recipe, model)
+    return GenerateJob(recipe, start, request.previews), warnings + recipe_warnings(recipe, model)
 
 
 def _guardrail_claim(model: GeneratorModel, screening: Screening | None, wanted: bool) -> str:

@@ -28,7 +28,7 @@ def installed_guards() -> list[Guard]:
     return [guard for guard in GUARDS if not guard.package or find_spec(guard.package)]
 
 
-class Guarding:
+class Screener:
     def __init__(self, manager: Manager) -> None:
         self._manager = manager
         # A failure is not retried while another guard works: each try may wait on the network.
@@ -37,14 +37,14 @@ class Guarding:
     def screen(self, prompt: str, run: RunContext) -> Screening:
         structured = parse_structured(prompt)
         if structured is not None:
-            # With its escapes spelled out, as the generator will understand them.
+            # Decode its \u escapes, which could otherwise hide words from the guard.
             prompt = well_formed(json.dumps(structured, ensure_ascii=False))
         failures = self._failures.copy()
         for guard in installed_guards():
             if guard in failures:
                 continue
             try:
-                # Every guard has this classifier. Fetched as one loads, it would hold up others.
+                # Every guard needs this classifier. Downloading it in a load would block the queue.
                 if not self._manager.is_loaded(guard):
                     self._manager.files(TEXT_GUARD).fetch(run)
                 finding = self._manager.complete(guard, ScreenJob(prompt), Screened, run)

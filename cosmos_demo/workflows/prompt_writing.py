@@ -25,7 +25,7 @@ _WHAT_NEXT = (
 )
 
 
-def form_for(*, video: bool) -> dict[str, Any]:
+def prompt_template(*, video: bool) -> dict[str, Any]:
     """The part of Cosmos3's caption structure that a small model can fill."""
     subject = ["description", "appearance_details", "location", *(["action"] if video else [])]
     camera = ["framing", "camera_angle", *(["camera_motion"] if video else [])]
@@ -50,13 +50,17 @@ def expand_prompt(
     start: Path | MemoryFrames | None = None,
     source_fps: float | None = None,
 ) -> Generator[Event, None, None]:
-    """Ends with `Written`, or with a `UserError` after which the plain prompt still stands."""
+    """Ends with `Written`. After a `UserError`, the caller can still use the plain prompt."""
     if not prompt.strip():
         raise UserError("There is no prompt to expand.", "Write one sentence first.")
     check_length("The prompt", prompt)
     if parse_structured(prompt) is not None:
         raise UserError("The prompt is JSON already.", "Edit it, or write a new sentence.")
-    reasoner, clip, form = ask_workflow.manager.reasoner(model), NO_CLIP, form_for(video=video)
+    reasoner, clip, form = (
+        ask_workflow.manager.reasoner(model),
+        NO_CLIP,
+        prompt_template(video=video),
+    )
     if start:
         options = AskOptions(model, max_frames=2, source_fps=source_fps)
         *_, sampled = ask_workflow.sample(start, options, stop)
@@ -70,7 +74,7 @@ def expand_prompt(
     )
     tokens = min(_TOKENS, ask_workflow.default_tokens(reasoner))
     job = ReasonJob(clip, False, question, Sampling(0.3, 0.9), tokens, once=True)
-    done = yield from _quietly(
+    done = yield from _as_progress(
         ask_workflow.manager.run(reasoner, job, stop), "Expanding the prompt"
     )
     check(stop)
@@ -94,17 +98,19 @@ def guess_what_follows(
     stop: threading.Event,
     source_fps: float | None = None,
 ) -> Generator[Event, None, None]:
-    """Ends with `Written`."""
+    """Write a prompt for continuing `clip`. Ends with `Written`."""
     options = AskOptions(model, think=False, max_tokens=_TOKENS_OF_A_GUESS, source_fps=source_fps)
     asking = ask_workflow.ask(
         AskRequest(clip, _WHAT_NEXT, options, start=part[0], end=part[1]), stop
     )
-    done = yield from _quietly(asking, "Guessing what comes next")
+    done = yield from _as_progress(asking, "Guessing what comes next")
     check(stop)
     yield Written(done.answer.lstrip("{`"))
 
 
-def _quietly(events: Generator[Event, None, None], stage: str) -> Generator[Event, None, Done]:
+def _as_progress(events: Generator[Event, None, None], stage: str) -> Generator[Event, None, Done]:
+    """Report a reply as a growing count of words, and return it when it is done."""
+
     words = 0
     with closing(events):
         for event in events:

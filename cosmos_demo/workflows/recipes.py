@@ -1,4 +1,4 @@
-"""From what a user asked for to a recipe that the model can follow. Nothing is rounded."""
+"""Turn a user's options into a recipe. Impossible values are refused, never rounded."""
 
 import math
 import re
@@ -12,7 +12,7 @@ from cosmos_demo.errors import UserError
 from cosmos_demo.recipe import FRAME_STEP, SIZE_STEP, Recipe, parse_structured
 from cosmos_demo.workflows.checks import check_length, check_range, well_formed
 
-# torch's generator for the CPU reads no more bits of a seed than these.
+# torch's random generator on the CPU uses only the lowest 32 bits of a seed.
 SEEDS = 2**32
 _MOST_STEPS = 200
 
@@ -120,8 +120,8 @@ def make_recipe(
     return recipe
 
 
-def cautions(recipe: Recipe, model: Generator) -> list[str]:
-    """What the model will do, but was not trained to."""
+def recipe_warnings(recipe: Recipe, model: Generator) -> list[str]:
+    """One warning for each setting that works, but that the model was not trained on."""
     capabilities, size, found = model.capabilities, (recipe.width, recipe.height), []
     if size not in capabilities.sizes:
         found.append(f"{model.name} was not trained at {shown_size(size)}, so expect less of it.")

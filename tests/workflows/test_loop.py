@@ -16,7 +16,7 @@ from cosmos_demo.workflows.ask import AskWorkflow
 from cosmos_demo.workflows.best_of import best_of
 from cosmos_demo.workflows.evaluate import wilson_interval
 from cosmos_demo.workflows.generate import GenerateRequest, GenerateWorkflow
-from cosmos_demo.workflows.prompt_writing import expand_prompt, form_for
+from cosmos_demo.workflows.prompt_writing import expand_prompt, prompt_template
 from cosmos_demo.workflows.recipes import GenerateOptions
 from tests.support.asking import answer, job
 from tests.support.machines import cpu
@@ -75,7 +75,7 @@ def test_an_expansion_keeps_only_what_the_structure_has(scripted):
     [
         "A ball.",
         json.dumps(WHOLE)[:-5],
-        json.dumps(form_for(video=True)),
+        json.dumps(prompt_template(video=True)),
         json.dumps(WHOLE | {"subjects": []}),
         "[1]",
     ],

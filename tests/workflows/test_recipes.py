@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from cosmos_demo.catalog.generators import EDGE_DENSE, GENERATORS, NANO_NVFP4, POCKET, PRESETS
 from cosmos_demo.errors import UserError
 from cosmos_demo.recipe import parse_structured
-from cosmos_demo.workflows.recipes import GenerateOptions, cautions, make_recipe, parse_size
+from cosmos_demo.workflows.recipes import GenerateOptions, make_recipe, parse_size, recipe_warnings
 
 
 def recipe(model=NANO_NVFP4, mode="video", start_size=None, prompt="a kite", **options):
@@ -47,7 +47,7 @@ def test_all_that_a_model_offers_is_possible_and_repeats_exactly(model):
     offers += [{"preset": p, "aspect": a} for p in PRESETS for a in capabilities.tiers[0].sizes]
     for options in offers:
         made = recipe(model, **options)
-        assert cautions(made, model) == []
+        assert recipe_warnings(made, model) == []
         assert make_recipe(GenerateOptions.repeating(made), model) == made
 
 
@@ -94,7 +94,7 @@ def test_the_impossible_is_explained_and_never_rounded(options, message):
     ],
 )
 def test_the_unusual_is_made_with_a_caution(options, caution):
-    [found] = cautions(recipe(**options), NANO_NVFP4)
+    [found] = recipe_warnings(recipe(**options), NANO_NVFP4)
     assert caution in found
 
 

@@ -166,7 +166,7 @@ def _shape(
 
 
 def _row(model_id: str, name: str, shape: GeneratorShape, packed: bool, sound: bool) -> Generator:
-    """It can do what the listed model of its shape can, or else the one with its kind of MLP."""
+    """Copy the capabilities of the listed model with this shape, or else this kind of MLP."""
 
     def likeness(row: Generator) -> tuple[bool, bool]:
         same = replace(row.shape, codec_parameters=shape.codec_parameters) == shape

@@ -13,10 +13,10 @@ from torch import Tensor
 def decode(
     pipeline: Any, latents: Tensor, *, tiled: bool, report: Callable[[float], None]
 ) -> np.ndarray:
-    """The stock pipeline's pixels, unless `tiled`. `report` hears a fraction, and may raise."""
+    """The same pixels as diffusers, unless `tiled`. `report` gets the fraction done."""
     vae = pipeline.vae
     statistics = torch.tensor([vae.config.latents_mean, vae.config.latents_std], dtype=vae.dtype)
-    # Dividing by the inverse rounds as stock does.
+    # Dividing by the inverse gives the same rounding as diffusers.
     mean, inverse_spread = (
         values.to(latents.device).view(1, -1, 1, 1, 1)
         for values in (statistics[0], 1 / statistics[1])

@@ -10,9 +10,9 @@ from cosmos_demo.recipe import Recipe
 @dataclass(frozen=True)
 class GenerateJob:
     recipe: Recipe
-    # The frames to go on from: RGB uint8, already at the recipe's size.
+    # The frames to start from: RGB uint8, already at the recipe's size.
     start: tuple[np.ndarray, ...] = ()
     previews: bool = False
     subject: tuple[str, ...] = ()
-    # For a server, which has its own. A local generator's guard is a model apart.
+    # Whether a server should use its own guardrail. Locally, the guard is a separate job.
     guardrail: bool = True

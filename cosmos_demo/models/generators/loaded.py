@@ -103,7 +103,7 @@ class LoadedGenerator:
 
     def held_bytes(self) -> int:
         if self.own_tower:
-            return self.plan.footprint.resident  # Most of it is not torch's to count.
+            return self.plan.footprint.resident  # torch cannot see the backend's memory.
         pipeline = self.pipeline
         parts = filter(None, [pipeline.transformer, pipeline.vae, pipeline.sound_tokenizer])
         return bytes_on(pipeline.vae.device, *parts) + self.text_cache.held_bytes()
@@ -144,7 +144,7 @@ class LoadedGenerator:
         def preview(latents: Tensor) -> np.ndarray | None:
             if self._decoding_bytes(recipe, 1, tiled=False) > self.make_room(0):
                 return None
-            # Where the first frame was given, it would show nothing new.
+            # If the first frame was given, preview the last one.
             frame = latents[:, :, -1:] if job.start else latents[:, :, :1]
             return decode(pipeline, frame, tiled=False, report=lambda _: run.check())[0]
 
@@ -178,7 +178,7 @@ class LoadedGenerator:
             try:
                 return decode(self.pipeline, latents, tiled=False, report=report), False
             except (MemoryError, RuntimeError) as error:
-                # The estimate was too low, and minutes of denoising are at stake.
+                # If the estimate was too low, retry in tiles and keep the minutes of denoising.
                 if not is_out_of_memory(error):
                     raise
         return decode(self.pipeline, latents, tiled=True, report=report), True

@@ -10,7 +10,7 @@ from cosmos_demo.models.generators.stock import Cosmos3OmniPipeline
 
 
 class LeanPipeline(Cosmos3OmniPipeline):
-    """Stock encodes a whole clip of filler and then masks it out.
+    """Diffusers encodes a whole clip of padding, and then masks it out.
 
     The VAE is causal, so encoding just the frames to start from gives the same latents.
     """
@@ -28,7 +28,7 @@ class LeanPipeline(Cosmos3OmniPipeline):
             clean[:, :, : start.shape[2]] = start
         self._clean_latents = clean
         try:
-            # The size only decides how large the filler is: at 720p it would take gigabytes.
+            # The size only decides how large the padding is: at 720p it would take gigabytes.
             return super().prepare_latents(**options | {"height": side, "width": side})
         finally:
             self._clean_latents = None

@@ -1,4 +1,4 @@
-"""Put each part of a transformer where its plan says."""
+"""Move a transformer's parts to the device, or leave them in system memory, as planned."""
 
 from collections.abc import Callable
 from itertools import chain
@@ -24,7 +24,7 @@ def place(
     *,
     with_tower: bool = True,
 ) -> TextCache:
-    """`transformer` comes in system memory. `report` hears the fraction done, and may raise."""
+    """`transformer` starts in system memory. `report` gets the fraction done, and may raise."""
     text_cache = TextCache(transformer, device)
     for name in _UNUSED:
         if hasattr(transformer, name):

@@ -14,7 +14,7 @@ def prompt_arguments(pipeline: Any, recipe: Recipe) -> dict[str, Any]:
     as_text = defuser(pipeline.text_tokenizer)
     structured = parse_structured(recipe.prompt)
     arguments = {
-        # Cosmos3 was trained on this spelling of JSON, with no sentences about size added.
+        # Cosmos3 was trained on JSON in this format, with no sentences about size added.
         "prompt": as_text(recipe.prompt if structured is None else json.dumps(structured)),
         "negative_prompt": as_text(recipe.negative_prompt),
         "add_resolution_template": structured is None,
@@ -36,7 +36,7 @@ def prompt_arguments(pipeline: Any, recipe: Recipe) -> dict[str, Any]:
 
 
 def unknown_words(tokenizer: Any, prompt: str) -> tuple[str, ...]:
-    """Only a tokenizer with a closed list of words has any."""
+    """The words outside a fixed vocabulary. Only a miniature's tokenizer has one."""
     if tokenizer.unk_token_id is None:
         return ()
     words = dict.fromkeys(re.findall(r"\w+", prompt))

@@ -29,12 +29,12 @@ class StepReporter:
 
     def __call__(self, pipeline: Any, index: int, timestep: Any, tensors: dict[str, Any]) -> Any:
         latents, done = tensors["latents"], index + 1
-        # This also waits for a GPU to finish the step, which makes the times true.
+        # This also waits for a GPU to finish the step, so the times are accurate.
         if not latents.isfinite().all():
             raise FloatingPointError
         now, detail = time.perf_counter(), f"step {done} of {self._steps}"
         if done == 1:
-            # It read the prompts too, so it says little about the others.
+            # The first step also encodes the prompts, so its time is left out.
             self._first_step_ended = now
         elif done < self._steps:
             left = (now - self._first_step_ended) / (done - 1) * (self._steps - done)

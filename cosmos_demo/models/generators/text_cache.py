@@ -19,8 +19,8 @@ from cosmos_demo.models.offload import on_device
 _MOST_PROMPTS = 8
 
 
-class TokenTap(nn.Module):
-    """Takes the embedding table's place in the transformer, and notes which prompt is in use."""
+class TokenRecorder(nn.Module):
+    """Replaces the transformer's embedding table, and records which prompt is in use."""
 
     def __init__(self, row: Tensor) -> None:
         super().__init__()
@@ -40,13 +40,13 @@ class TextCache:
         self._layers = transformer.layers
         self._final_norm = transformer.norm_moe_gen
         self.embeddings = transformer.embed_tokens
-        self._tap = TokenTap(torch.zeros_like(self.embeddings.weight[0], device=device))
+        self._recorder = TokenRecorder(torch.zeros_like(self.embeddings.weight[0], device=device))
         self._prompts: OrderedDict[tuple[int, ...], Tensor] = OrderedDict()
         self.run_tower: Callable[[Tensor, Rotation, Tensor], Tensor] = self._run_tower
         # Called before each layer; for the text tower, with the fraction done. Either may raise.
         self.on_text_layer: Callable[[float], None] = lambda fraction: None
         self.on_generation_layer: Callable[[], None] = lambda: None
-        transformer.embed_tokens = self._tap
+        transformer.embed_tokens = self._recorder
         transformer._run_decoder_stack = self._run_layers
 
     def clear(self) -> None:
@@ -58,7 +58,7 @@ class TextCache:
     def _run_layers(
         self, text: Tensor, hidden: Tensor, rotary: tuple[Tensor, ...]
     ) -> tuple[Tensor, Tensor]:
-        states = self._states_for(self._tap.tokens, Rotation(*rotary[:2]))
+        states = self._states_for(self._recorder.tokens, Rotation(*rotary[:2]))
         return text, self._final_norm(self.run_tower(hidden, Rotation(*rotary[2:]), states))
 
     def _run_tower(self, hidden: Tensor, rotation: Rotation, states: Tensor) -> Tensor:
@@ -75,11 +75,11 @@ class TextCache:
                 or len(tokens) + sum(map(len, prompts)) > TEXT_CACHE_TOKENS
             ):
                 prompts.popitem(last=False)
-            prompts[tokens] = self._read(tokens, rotation)
+            prompts[tokens] = self._encode(tokens, rotation)
         prompts.move_to_end(tokens)
         return prompts[tokens]
 
-    def _read(self, tokens: tuple[int, ...], rotation: Rotation) -> Tensor:
+    def _encode(self, tokens: tuple[int, ...], rotation: Rotation) -> Tensor:
         device, states = rotation.cos.device, []
         hidden = self.embeddings(torch.tensor(tokens, device=self.embeddings.weight.device))
         hidden = hidden.to(device)

@@ -16,7 +16,7 @@ from cosmos_demo.workflows.recipes import GenerateOptions, parse_size, shown_siz
 Updates = dict[Any, Any]
 
 
-def read_wishes(controls: Controls, values: Updates, prompt: str | None = None) -> GenerateOptions:
+def read_options(controls: Controls, values: Updates, prompt: str | None = None) -> GenerateOptions:
     def text(control: Any) -> str | None:
         value = str(values[control] or "").strip()
         return None if value in ("", AUTO) else value

@@ -22,7 +22,7 @@ from cosmos_demo.media import read_clip
 from cosmos_demo.settings import on_zerogpu
 from cosmos_demo.ui.failures import describe_failure
 from cosmos_demo.ui.generate.controls import AUTO, Controls
-from cosmos_demo.ui.generate.form import Updates, mode_choice, offer, read_wishes
+from cosmos_demo.ui.generate.form import Updates, mode_choice, offer, read_options
 from cosmos_demo.ui.generate.models import GeneratorMenu, generator_card
 from cosmos_demo.ui.generate.state import GenerateState
 from cosmos_demo.ui.media_panel import MediaPanel
@@ -66,7 +66,7 @@ class FormActions:
         """A summary of the settings, or why they cannot work."""
         controls = self.controls
         try:
-            options = read_wishes(controls, values, prompt="anything")
+            options = read_options(controls, values, prompt="anything")
             recipe = make_recipe(options, self._model(values[controls.model]))
         except UserError as error:
             return f'<p class="settings-summary refused">{escape(str(error))}</p>'

@@ -14,7 +14,7 @@ from cosmos_demo.results import Entry, Gallery, Result
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.failures import describe_failure
 from cosmos_demo.ui.generate.controls import Controls
-from cosmos_demo.ui.generate.form import Updates, offer, read_wishes
+from cosmos_demo.ui.generate.form import Updates, offer, read_options
 from cosmos_demo.ui.generate.state import PAGE_OF_RESULTS, GenerateState
 from cosmos_demo.ui.generate.work import show_entry, show_work
 from cosmos_demo.ui.media_panel import MediaPanel
@@ -41,7 +41,7 @@ class ResultActions:
             from_a_file = MODES[values[controls.mode]].start_frames
             model, start = self.app.generators.allowed(values[controls.model]), state.start
             asked = GenerateRequest(
-                read_wishes(controls, values),
+                read_options(controls, values),
                 model,
                 start if from_a_file else (),
                 previews=True,
