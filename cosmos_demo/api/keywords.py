@@ -91,7 +91,8 @@ def ask_request(
         return last.follow_up(
             question, options=replace(last.options, **options), history=history, **given
         )
-    return AskRequest(_media(media), question, AskOptions(**{"model": model} | options), **given)
+    options.setdefault("model", model)
+    return AskRequest(_media(media), question, AskOptions(**options), **given)
 
 
 def generate_request(

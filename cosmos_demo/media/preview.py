@@ -54,6 +54,7 @@ def playable_preview(
         return _picture_preview(source, footage, target.with_suffix(".jpg"))
     if isinstance(footage, Animation):
         return Preview(target, False, " ".join(_transcode(source, footage, target)))
+    assert isinstance(footage, Video)
     if browsers.plays_file(footage):
         return Preview(source.path, False)
     notes = [] if _remux(footage, target) else _transcode(source, footage, target)

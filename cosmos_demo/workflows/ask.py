@@ -80,8 +80,9 @@ class AskRequest:
     def follow_up(self, question: str, **changes: Any) -> "AskRequest":
         """The next question, about the same part of the clip. The task and the scan end here."""
         # With a task about one frame, `start` names that frame and not a part.
-        fresh = {"task": None, "scan": False, "start": 0.0 if self.on_one_frame else self.start}
-        return replace(self, question=question, **fresh | changes)
+        start = 0.0 if self.on_one_frame else self.start
+        changes = {"task": None, "scan": False, "start": start, **changes}
+        return replace(self, question=question, **changes)
 
     @property
     def on_one_frame(self) -> bool:

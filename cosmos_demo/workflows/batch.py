@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from cosmos_demo.errors import Outage, UserError
@@ -150,6 +151,7 @@ class Batch:
         self._outages_in_a_row += 1
 
     def _row(self, name: str, stop: threading.Event, request: AskRequest | None = None) -> Row:
+        assert isinstance(self._request.media, Path)
         request = replace(request or self._request, media=self._request.media / name)
         outcome = Outcome(request)
         try:

@@ -35,7 +35,7 @@ def test_cosmos_gets_no_system_prompt_unless_an_older_result_is_repeated(model, 
     made = recipe(model)
     assert made.system_prompt is setting
     older = replace(made, system_prompt=None)
-    assert make_recipe(GenerateOptions.repeating(older), model, "video", None) == older
+    assert make_recipe(GenerateOptions.repeating(older), model) == older
 
 
 @pytest.mark.parametrize("model", GENERATORS.values(), ids=GENERATORS)

@@ -114,14 +114,13 @@ class ResultActions:
 
     def _restore(self, visit: Visit, entry: Entry) -> Generator[Updates, None, GenerateRequest]:
         recipe, name = entry.record.recipe, self.app.generators.allowed(entry.record.model)
-        again = GenerateRequest(
-            GenerateOptions.repeating(recipe), name, entry.start(), previews=True
-        )
+        start = entry.start()
+        again = GenerateRequest(GenerateOptions.repeating(recipe), name, start, previews=True)
         model = self.app.generate_workflow.manager.generator(name)
         visit.state(GenerateState).model = model.id
         yield offer(self.controls, model, recipe)
-        if again.start:
-            visit.state(GenerateState).start = again.start
+        if start:
+            visit.state(GenerateState).start = start
             panel, stop = (
                 MediaPanel(self.controls.media_panel, self.app.profile.limits),
                 visit.begin("open start"),
