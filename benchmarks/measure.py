@@ -66,9 +66,9 @@ def peak_memory_bytes() -> int:
 
 def print_table(rows: Sequence[Row]) -> None:
     """Print a Markdown table that also lines up in a terminal."""
-    plans = {True: "met", False: "missed", None: ""}
-    lines = [("Measure", "Result", "Target", "Plan")]
-    lines += [(row.measure, row.result, row.target, plans[row.met]) for row in rows]
+    verdicts = {True: "met", False: "missed", None: ""}
+    lines = [("Measure", "Result", "Target", "Verdict")]
+    lines += [(row.measure, row.result, row.target, verdicts[row.met]) for row in rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for cells in (lines[0], ["-" * width for width in widths], *lines[1:]):
         print("|", " | ".join(map(str.ljust, cells, widths)), "|")

@@ -53,6 +53,10 @@ class Family:
     runs_on_edge_llm: bool = True
     # Whether its TensorRT engine is FP8 wherever the GPU has that.
     fp8_by_default: bool = True
+    # Its file in models/reasoners/families/.
+    adapter: str = "qwen3_vl"
+    # False leaves it to PyTorch on a CPU, and its adapter then describes no vision tower.
+    exports_to_onnx: bool = True
 
 
 REASON2 = Family(
@@ -80,6 +84,7 @@ EDGE = replace(
     frames_per_token=1,
     # NVIDIA found that FP8 changed all of Edge's answers about media, and was hardly faster.
     fp8_by_default=False,
+    adapter="cosmos3_edge",
 )
 SMOLVLM = Family(
     model_type="smolvlm",
@@ -98,7 +103,9 @@ SMOLVLM = Family(
     stand_in=True,
     exports_to_tensorrt=False,
     runs_on_edge_llm=False,
+    adapter="smolvlm",
 )
+
 FAMILIES = {family.model_type: family for family in (REASON2, NANO, EDGE, SMOLVLM)}
 
 
@@ -115,6 +122,13 @@ class Shape:
     vision_mlp: int
     # Of the Linears in the language model's layers, which are what gets quantized.
     layer_parameters: int
+    vocabulary: int = 0
+    vision_layers: int = 0
+
+    @property
+    def vision_parameters(self) -> int:
+        """Of the Linears in the vision tower's layers."""
+        return self.vision_layers * self.vision_hidden * (4 * self.vision_hidden + 2 * self.vision_mlp)
 
 
 @dataclass(frozen=True)
@@ -134,13 +148,13 @@ class Reasoner:
 
 
 _NVIDIA_LICENCE = "NVIDIA Open Model License"
-_SHAPE_8B = Shape(8_767_123_696, 36, 4096, 12288, 1024, 1152, 4304, 6_945_767_424)
+_SHAPE_8B = Shape(8_767_123_696, 36, 4096, 12288, 1024, 1152, 4304, 6_945_767_424, 151936, 27)
 
 REASON2_2B = Reasoner(
     "nvidia/Cosmos-Reason2-2B",
     "Cosmos-Reason2-2B",
     REASON2,
-    Shape(2_438_696_960, 28, 2048, 6144, 1024, 1024, 4096, 1_409_286_144),
+    Shape(2_438_696_960, 28, 2048, 6144, 1024, 1024, 4096, 1_409_286_144, 151936, 24),
     gated=True,
     licence=_NVIDIA_LICENCE,
 )
@@ -148,14 +162,14 @@ COSMOS3_EDGE = Reasoner(
     "nvidia/Cosmos3-Edge",
     "Cosmos3-Edge",
     EDGE,
-    Shape(2_435_616_496, 28, 2048, 9216, 1024, 1152, 4304, 1_409_286_144),
+    Shape(2_435_616_496, 28, 2048, 9216, 1024, 1152, 4304, 1_409_286_144, 131072, 27),
     licence="OpenMDW-1.1",
 )
 STAND_IN = Reasoner(
     "HuggingFaceTB/SmolVLM2-500M-Video-Instruct",
     "SmolVLM2-500M",
     SMOLVLM,
-    Shape(507_482_304, 32, 960, 2560, 320, 768, 3072, 314_572_800),
+    Shape(507_482_304, 32, 960, 2560, 320, 768, 3072, 314_572_800, 49280, 12),
     licence="Apache-2.0",
 )
 REASONERS = {
@@ -169,7 +183,7 @@ REASONERS = {
             REASON2_2B,
             id="nvidia/Cosmos-Reason2-32B",
             name="Cosmos-Reason2-32B",
-            shape=Shape(33_357_390_064, 64, 5120, 25600, 1024, 1152, 4304, 31_205_621_760),
+            shape=Shape(33_357_390_064, 64, 5120, 25600, 1024, 1152, 4304, 31_205_621_760, 151936, 27),
         ),
         COSMOS3_EDGE,
         Reasoner("nvidia/Cosmos3-Nano", "Cosmos3-Nano", NANO, _SHAPE_8B, licence="OpenMDW-1.1"),

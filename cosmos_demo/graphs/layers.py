@@ -38,9 +38,9 @@ class Rotation(NamedTuple):
 
 def linear(inputs: Value, layer: Any) -> Value:
     if isinstance(layer, PackedLinear):
-        return _biased(_nvfp4_product(inputs, layer), layer)
+        return biased(_nvfp4_product(inputs, layer), layer)
     # Qwen's patch embedding is a convolution whose kernel is the whole patch.
-    return _biased(inputs @ inputs.graph.weight(layer.weight.flatten(1).T), layer)
+    return biased(inputs @ inputs.graph.weight(layer.weight.flatten(1).T), layer)
 
 
 def fp8_linear(inputs: Value, layer: Any, largest_input: float) -> Value:
@@ -54,15 +54,19 @@ def fp8_linear(inputs: Value, layer: Any, largest_input: float) -> Value:
     scale, zero = graph.constant(input_scale), graph.number(0, torch.float8_e4m3fn)
     rounded = graph.node("QuantizeLinear", inputs, scale, zero)
     restored = graph.node("DequantizeLinear", graph.constant(codes.T), graph.constant(weight_scale))
-    return _biased(graph.node("DequantizeLinear", rounded, scale) @ restored, layer)
+    return biased(graph.node("DequantizeLinear", rounded, scale) @ restored, layer)
 
 
 def rms_norm(inputs: Value, layer: Any) -> Value:
     graph, wide = inputs.graph, inputs.cast(torch.float32)
-    epsilon = layer.eps if hasattr(layer, "eps") else layer.variance_epsilon
+
     mean_square = graph.node("ReduceMean", wide * wide, graph.integers([-1]))
-    size = graph.node("Sqrt", mean_square + graph.number(epsilon, torch.float32))
+    size = graph.node("Sqrt", mean_square + graph.number(epsilon_of(layer), torch.float32))
     return (wide * graph.node("Reciprocal", size)).cast(graph.dtype) * graph.weight(layer.weight)
+
+
+def epsilon_of(norm: Any) -> float:
+    return float(norm.eps if hasattr(norm, "eps") else norm.variance_epsilon)
 
 
 def layer_norm(inputs: Value, layer: Any) -> Value:
@@ -126,5 +130,5 @@ def _nvfp4_product(inputs: Value, layer: PackedLinear) -> Value:
     return graph.node("Gemm", inputs, weight.cast(graph.dtype), transB=1)
 
 
-def _biased(product: Value, layer: Any) -> Value:
+def biased(product: Value, layer: Any) -> Value:
     return product if layer.bias is None else product + product.graph.weight(layer.bias)

@@ -4,99 +4,65 @@ Attention never crosses frames, and all that depends on a frame's grid comes in 
 one graph serves every size. Its output has the deepstack levels first and the tokens last.
 """
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import torch
-from torch import Tensor
-from transformers import vision_utils
 
-from cosmos_demo.graphs.layers import Heads, Rotation, attention, feed_forward, layer_norm, linear
-from cosmos_demo.graphs.writer import Value, Writer, writing
+from cosmos_demo.graphs.layers import Heads, activation, feed_forward, layer_norm, linear
+from cosmos_demo.graphs.operators import Operators, Rotate
+from cosmos_demo.graphs.writer import Value, writing
+from cosmos_demo.models.reasoners.adapter import Block, Merger, VisionTower
+from cosmos_demo.run import Report
 
-Report = Callable[[float], None]
 
-
-def write_vision(path: Path, model: Any, dtype: torch.dtype, report: Report) -> None:
-    with writing(path, dtype) as graph:
-        levels = (_qwen if _is_qwen(model) else _siglip)(graph, model.model, report)
-        shape: list[int | str] = ["tokens", len(levels), model.config.text_config.hidden_size]
+def write_vision(path: Path, tower: VisionTower, operators: Operators, report: Report) -> None:
+    width, values_in_a_patch = tower.patch_embedding.weight.flatten(1).shape
+    heads, levels, rotate = Heads(tower.heads, tower.heads, width // tower.heads), [], None
+    with writing(path, operators.dtype) as graph:
+        patches = graph.input("patches", ["patches", values_in_a_patch])
+        hidden = linear(patches, tower.patch_embedding) + graph.input("places", ["patches", width])
+        if tower.rotary:
+            shape: list[int | str] = ["patches", heads.width]
+            cos, sin = (graph.input(name, shape, torch.float32) for name in ("cos", "sin"))
+            rotate = operators.rotation(cos, sin, heads.width)
+        for number, block in enumerate(tower.blocks):
+            report(number / len(tower.blocks))
+            hidden += _self_attention(hidden, block, heads, rotate, operators)
+            normed = layer_norm(hidden, block.mlp_norm)
+            hidden += feed_forward(normed, block.mlp, tower.activation, operators.vision_linear)
+            if number in tower.deepstack:
+                levels.append(_merge(hidden, tower.deepstack[number], operators))
+        hidden = layer_norm(hidden, tower.final_norm) if tower.final_norm else hidden
+        levels.append(_merge(hidden, tower.merger, operators))
+        shape = ["tokens", len(levels), tower.merger.linears[-1].out_features]
         graph.output("features", graph.stack(levels, 1), shape)
 
 
-def grid_inputs(model: Any, height: int, width: int, dtype: torch.dtype) -> dict[str, Tensor]:
-    """The graph's other inputs, for frames of so many patches."""
-    tower, grid = model.model.visual, torch.tensor([[1, height, width]])
-    merge = tower.spatial_merge_size
-    if not _is_qwen(model):
-        embeddings, side = tower.embeddings, tower.embeddings.position_embedding_size
-        table = embeddings.position_embedding.weight.reshape(side, side, -1)
-        return {"places": embeddings.resize_positional_embeddings(table, grid, merge).to(dtype)}
-    corners, shares = vision_utils.get_vision_interpolation_indices_and_weights(
-        grid,
-        num_grid_per_side=tower.num_grid_per_side,
-        mode=tower.interpolation_mode,
-        align_corners=tower.interpolation_align_corners,
-        spatial_merge_size=merge,
-    )
-    places = (tower.pos_embed(corners) * shares[:, :, None]).sum(1)
-    cos, sin = tower.rotary_emb(places, vision_utils.get_vision_position_ids(grid, merge))
-    return {"places": places.to(dtype), "cos": cos, "sin": sin}
-
-
-def _is_qwen(model: Any) -> bool:
-    return hasattr(model.model.visual, "blocks")
-
-
-def _embed(graph: Writer, projection: Any) -> Value:
-    width, values_in_a_patch = projection.weight.flatten(1).shape
-    patches = graph.input("patches", ["patches", values_in_a_patch])
-    return linear(patches, projection) + graph.input("places", ["patches", width])
-
-
-def _qwen(graph: Writer, model: Any, report: Report) -> list[Value]:
-    tower, config = model.visual, model.visual.config
-    heads = Heads(config.num_heads, config.num_heads, config.hidden_size // config.num_heads)
-    hidden, levels = _embed(graph, tower.patch_embed.proj), []
-    angles = (graph.input(name, ["patches", heads.width], torch.float32) for name in ("cos", "sin"))
-    rotation = Rotation.of(next(angles), next(angles), heads.width)
-    for number, block in enumerate(tower.blocks):
-        report(number / len(tower.blocks))
-        all_three = linear(layer_norm(hidden, block.norm1), block.attn.qkv)
-        all_three = all_three.reshape(-1, 3, heads.queries, heads.width)
+def _self_attention(
+    hidden: Value, block: Block, heads: Heads, rotate: Rotate | None, operators: Operators
+) -> Value:
+    normed = layer_norm(hidden, block.attention_norm)
+    parts = [operators.vision_linear(normed, layer) for layer in block.projections]
+    if len(parts) == 1:
+        together = parts[0].reshape(-1, 3, heads.queries * heads.width)
+        parts = [together.pick(part, axis=1) for part in range(3)]
+    queries, keys, values = (part.reshape(-1, heads.queries, heads.width) for part in parts)
+    if rotate:
         queries, keys = (
-            rotation.apply(all_three.pick(part, axis=1).cast(torch.float32)).cast(graph.dtype)
-            for part in (0, 1)
+            rotate(part.cast(torch.float32), heads.queries).cast(operators.dtype)
+            for part in (queries, keys)
         )
-        attended = attention(queries, keys, all_three.pick(2, axis=1), heads)
-        hidden += linear(attended, block.attn.proj)
-        hidden += feed_forward(layer_norm(hidden, block.norm2), block.mlp, config.hidden_act)
-        if number in tower.deepstack_visual_indexes:
-            merger = tower.deepstack_merger_list[tower.deepstack_visual_indexes.index(number)]
-            levels.append(_merge(hidden, merger))
-    return [*levels, _merge(hidden, tower.merger)]
+    return operators.vision_linear(operators.attention(queries, keys, values, heads), block.output)
 
 
-def _siglip(graph: Writer, model: Any, report: Report) -> list[Value]:
-    tower, config = model.visual, model.visual.config
-    count = config.num_attention_heads
-    heads = Heads(count, count, config.hidden_size // count)
-    hidden = _embed(graph, tower.embeddings.patch_embedding)
-    for number, layer in enumerate(tower.encoder.layers):
-        report(number / len(tower.encoder.layers))
-        normed, parts = layer_norm(hidden, layer.layer_norm1), layer.self_attn
-        queries, keys, values = (
-            linear(normed, projection).reshape(-1, count, heads.width)
-            for projection in (parts.q_proj, parts.k_proj, parts.v_proj)
-        )
-        hidden += linear(attention(queries, keys, values, heads), parts.out_proj)
-        hidden += feed_forward(layer_norm(hidden, layer.layer_norm2), layer.mlp, config.hidden_act)
-    return [_merge(layer_norm(hidden, tower.post_layernorm), model.projector)]
-
-
-def _merge(patches: Value, merger: Any) -> Value:
-    if merger.use_postshuffle_norm:
-        patches = patches.reshape(-1, merger.hidden_size)
-    merged = layer_norm(patches, merger.norm).reshape(-1, merger.hidden_size)
-    return feed_forward(merged, merger, "gelu")
+def _merge(patches: Value, merger: Merger, operators: Operators) -> Value:
+    first, *others = merger.linears
+    if merger.norm and not merger.norm_after_joining:
+        patches = layer_norm(patches, merger.norm)
+    tokens = patches.reshape(-1, first.in_features)
+    if merger.norm and merger.norm_after_joining:
+        tokens = layer_norm(tokens, merger.norm)
+    tokens = operators.precise_linear(tokens, first)
+    for layer in others:
+        tokens = operators.precise_linear(activation(tokens, "gelu"), layer)
+    return tokens

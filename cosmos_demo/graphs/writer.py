@@ -17,6 +17,9 @@ TYPES = {
     torch.bfloat16: TensorProto.BFLOAT16,
     torch.float8_e4m3fn: TensorProto.FLOAT8E4M3FN,
     torch.int64: TensorProto.INT64,
+    torch.int32: TensorProto.INT32,
+    torch.int8: TensorProto.INT8,
+    torch.uint8: TensorProto.UINT8,
 }
 # TensorRT 10.3, in JetPack 6, reads 21. FP4 needs 23.
 OPSET, OPSET_WITH_FP4 = 21, 23
@@ -35,6 +38,9 @@ class Value:
 
     def __mul__(self, other: "Value") -> "Value":
         return self.graph.node("Mul", self, other)
+
+    def __truediv__(self, other: "Value") -> "Value":
+        return self.graph.node("Div", self, other)
 
     def __matmul__(self, other: "Value") -> "Value":
         return self.graph.node("MatMul", self, other)
@@ -131,5 +137,7 @@ def writing(path: Path, dtype: torch.dtype, opset: int = OPSET) -> Iterator[Writ
         yield writer
     opsets = [helper.make_opsetid("", opset)]
     version = helper.find_min_ir_version_for(opsets)
+    extensions = {node.domain for node in writer.proto.node} - {""}
+    opsets += [helper.make_opsetid(domain, 1) for domain in sorted(extensions)]
     model = helper.make_model(writer.proto, opset_imports=opsets, ir_version=version)
     path.write_bytes(model.SerializeToString())

@@ -57,7 +57,7 @@ def largest_inputs(
     model: Any, prompter: Prompter, report: Callable[[float], None]
 ) -> dict[str, float]:
     """By name under the language model's layers. `report` hears a fraction, and may raise."""
-    backend, largest = TorchNetwork(model), dict.fromkeys(layer_linears(model), 0.0)
+    network, largest = TorchNetwork(model, prompter.adapter), dict.fromkeys(layer_linears(model), 0.0)
 
     def note(name: str, layer: Any, arguments: tuple[torch.Tensor]) -> None:
         largest[name] = max(largest[name], _HEADROOM * float(arguments[0].abs().max()))
@@ -73,7 +73,7 @@ def largest_inputs(
             job = ReasonJob(_draw_clip(number, frames, size), think, question, Sampling(0), 1)
             rendered = prompter.render(job)
             prompt = prompter.clip_prompt(job.clip, rendered.head)
-            context = backend.encode(prompt.inputs, partial(report_part, number))
+            context = network.encode(prompt.inputs, partial(report_part, number))
             context.extend(prompter.encode(prompt.bridge + rendered.tail + reply))
     return largest
 

@@ -16,12 +16,13 @@ from cosmos_demo.catalog.reasoners import Reasoner
 from cosmos_demo.events import Progress
 from cosmos_demo.graphs.decoder import write_decoder
 from cosmos_demo.graphs.denoiser import write_denoiser
+from cosmos_demo.graphs.operators import Operators
 from cosmos_demo.graphs.vision import write_vision
 from cosmos_demo.hardware import Hardware
 from cosmos_demo.models.loaded import release_memory
 from cosmos_demo.models.plan import TORCH_DTYPES, precisions
 from cosmos_demo.models.reasoners.prompt import Prompter
-from cosmos_demo.models.reasoners.weights import load_model, load_processor
+from cosmos_demo.models.reasoners.weights import layer_linears, load_model, load_processor
 from cosmos_demo.quant import load_transformer
 from cosmos_demo.run import RunContext
 
@@ -57,10 +58,12 @@ class Export:
         weights = load_model(model.name, self.source, None, "cpu")
         ranges = self._calibrate(prompter) if self.precision == "fp8" else {}
         release_memory()
+        linears = layer_linears(weights)
+        operators = Operators(dtype, {linears[name]: size for name, size in ranges.items()})
         report = self.run.reporter("Exporting the vision tower")
-        write_vision(work / "vision.onnx", weights, dtype, report)
+        write_vision(work / "vision.onnx", prompter.adapter.vision_tower(weights), operators, report)
         report = self.run.reporter("Exporting the decoder")
-        write_decoder(work / "decoder.onnx", weights, dtype, ranges, report)
+        write_decoder(work / "decoder.onnx", weights, operators, report)
 
     def _calibrate(self, prompter: Prompter) -> dict[str, float]:
         arithmetic = calibration_arithmetic(self.here)

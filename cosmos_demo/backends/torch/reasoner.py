@@ -11,16 +11,14 @@ from transformers import AttentionInterface, AttentionMaskInterface, DynamicCach
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 from transformers.modeling_layers import GradientCheckpointingLayer
-from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from cosmos_demo.backends.torch.packing import load_packed
 from cosmos_demo.catalog.reasoners import Reasoner
 from cosmos_demo.models.attention import use_chunked_attention
 from cosmos_demo.models.loaded import LoadRequest
-from cosmos_demo.models.reasoners.weights import load_model
+from cosmos_demo.models.reasoners.adapter import Adapter, adapter_for
+from cosmos_demo.models.reasoners.weights import end_tokens_of, load_model
 
-# Batch, frame, colour, row, column. The Cosmos processors give a flat list of patches instead.
-_DIMENSIONS_OF_WHOLE_FRAMES = 5
 _UNGROUPED = "sdpa_cosmos_demo"
 
 
@@ -36,9 +34,10 @@ def _attend_ungrouped(
 
 class TorchContext:
     def __init__(
-        self, model: Any, cache: DynamicCache, tokens: list[int], shift: int | None
+        self, model: Any, adapter: Adapter, cache: DynamicCache, tokens: list[int], shift: int
     ) -> None:
         self._model = model
+        self._adapter = adapter
         self._cache = cache
         # How far text positions lag behind token counts after this clip. transformers keeps it
         # on the model, where the next clip would overwrite it, so positions are passed instead.
@@ -47,9 +46,7 @@ class TorchContext:
 
     def extend(self, tokens: Sequence[int]) -> Tensor:
         device, start = self._model.device, len(self.tokens)
-        positions = torch.arange(start, start + len(tokens), device=device)[None]
-        if self._shift is not None:
-            positions = (positions + self._shift).expand(3, 1, -1)
+        positions = self._adapter.text_positions(start + self._shift, len(tokens), device)
         try:
             logits = _forward(
                 self._model,
@@ -61,7 +58,7 @@ class TorchContext:
             self.rewind(start)  # Only some layers may have taken the new tokens.
             raise
         self.tokens.extend(tokens)
-        return logits
+        return logits[0]
 
     def rewind(self, length: int) -> None:
         for layer in self._layers():
@@ -79,8 +76,8 @@ class TorchContext:
 
 
 class TorchNetwork:
-    def __init__(self, model: Any) -> None:
-        self._model = model
+    def __init__(self, model: Any, adapter: Adapter) -> None:
+        self._model, self._adapter = model, adapter
         self.end_tokens = end_tokens_of(model)
         self._weight_bytes = sum(each.nbytes for each in (*model.parameters(), *model.buffers()))
         if model.device.type == "mps":
@@ -91,20 +88,21 @@ class TorchNetwork:
             model.set_attn_implementation(_UNGROUPED)
 
     def encode(self, inputs: dict[str, Tensor], on_step: Callable[[float], None]) -> TorchContext:
-        model = self._model
-        inputs = {name: tensor.to(model.device) for name, tensor in inputs.items()}
-        shift = None
-        if hasattr(model.model, "get_rope_index"):
-            inputs["position_ids"], shift = rope_positions(model, inputs)
+        return self.read(inputs, on_step)[0]
+
+    def read(
+        self, inputs: dict[str, Tensor], on_step: Callable[[float], None], keep: int = 1
+    ) -> tuple[TorchContext, Tensor]:
+        """As `encode`, with the logits after each of the last `keep` tokens."""
+        model, adapter = self._model, self._adapter
+        positions, shift = adapter.positions(model, inputs)
+        inputs = inputs | {"position_ids": positions}
         del inputs["mm_token_type_ids"]
-        cache = DynamicCache(config=model.config)
-        pixels = inputs.get("pixel_values", torch.empty(0))
-        separate_frames = pixels.shape[1] if pixels.ndim == _DIMENSIONS_OF_WHOLE_FRAMES else 0
-        with _watching_layers(model, separate_frames or 1, on_step):
-            if separate_frames:
-                inputs = _encode_frame_by_frame(model, inputs)
-            _forward(model, cache, **inputs)
-        return TorchContext(model, cache, inputs["input_ids"][0].tolist(), shift)
+        inputs = {name: tensor.to(model.device) for name, tensor in inputs.items()}
+        cache, patches = DynamicCache(config=model.config), adapter.patches_per_token(model.config)
+        with _watching_layers(model, adapter.vision_passes(inputs), patches, on_step):
+            logits = _forward(model, cache, keep, **adapter.torch_inputs(model, inputs))
+        return TorchContext(model, adapter, cache, inputs["input_ids"][0].tolist(), shift), logits
 
     def held_bytes(self) -> int:
         return self._weight_bytes
@@ -112,54 +110,28 @@ class TorchNetwork:
 
 def load_network(model: Reasoner, load: LoadRequest) -> TorchNetwork:
     if load.plan.packing:
-        return TorchNetwork(load_packed(model.name, load))
+        return TorchNetwork(load_packed(model.name, load), adapter_for(model.family))
     # Loading straight to a GPU starts CUDA, which ZeroGPU's emulation of it cannot intercept.
     first_on = "cpu" if load.hardware.zerogpu else load.hardware.device
     loaded = load_model(model.name, load.folder, load.plan.arithmetic, first_on)
-    return TorchNetwork(loaded.to(load.hardware.device))
+    return TorchNetwork(loaded.to(load.hardware.device), adapter_for(model.family))
 
 
-def end_tokens_of(model: Any) -> frozenset[int]:
-    ends = model.generation_config.eos_token_id
-    return frozenset([ends] if isinstance(ends, int) else ends or ())
-
-
-def rope_positions(model: Any, inputs: dict[str, Tensor]) -> tuple[Tensor, int]:
-    """Each token's three positions, and the shift of the text that follows them."""
-    grids = {name: grid for name, grid in inputs.items() if name.endswith("_grid_thw")}
-    positions, deltas = model.model.get_rope_index(
-        inputs["input_ids"], mm_token_type_ids=inputs["mm_token_type_ids"], **grids
-    )
-    return positions, int(deltas)
-
-
-def _encode_frame_by_frame(model: Any, inputs: dict[str, Any]) -> dict[str, Any]:
-    """In one batch, every frame's activations would be in memory together."""
-    frames = zip(
-        inputs["pixel_values"].split(1, dim=1),
-        inputs["pixel_attention_mask"].split(1, dim=1),
-        strict=True,
-    )
-    features = [model.get_image_features(*frame).pooler_output[0] for frame in frames]
-    encoded = BaseModelOutputWithPooling(pooler_output=torch.cat(features))
-    return {"input_ids": inputs["input_ids"], "mm_encoder_outputs": {"image": encoded}}
-
-
-def _forward(model: Any, cache: DynamicCache, **inputs: Tensor) -> Tensor:
+def _forward(model: Any, cache: DynamicCache, keep: int = 1, **inputs: Tensor) -> Tensor:
     # SmolVLM's config turns the cache off.
-    return model(**inputs, cache=cache, use_cache=True, logits_to_keep=1).logits[0, -1]
+    return model(**inputs, cache=cache, use_cache=True, logits_to_keep=keep).logits[0]
 
 
 @contextmanager
 def _watching_layers(
-    model: Any, vision_passes: int, on_step: Callable[[float], None]
+    model: Any, vision_passes: int, patches_a_token: int, on_step: Callable[[float], None]
 ) -> Iterator[None]:
     """Encoding a clip is one long call, so it reports and can be stopped between layers."""
     layers = [
         module for module in model.modules() if isinstance(module, GradientCheckpointingLayer)
     ]
     text_layers = set(model.get_decoder().modules())
-    patches_a_token = getattr(model.config, "scale_factor", 2) ** 2
+
     costs: dict[torch.nn.Module, float] = {}
     total, done = 0, 0.0
     for layer in layers:

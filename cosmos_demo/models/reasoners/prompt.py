@@ -9,8 +9,6 @@ from transformers.video_utils import VideoMetadata
 
 from cosmos_demo.answers import THINK_CLOSE, THINK_OPEN
 from cosmos_demo.catalog.reasoners import (
-    MOST_PICTURE_TOKENS,
-    PIXELS_PER_TOKEN,
     THINKING_INSTRUCTION,
     Family,
     Thinking,
@@ -18,10 +16,9 @@ from cosmos_demo.catalog.reasoners import (
 from cosmos_demo.errors import UserError
 from cosmos_demo.media import Clip
 from cosmos_demo.models.control_tokens import defuser
+from cosmos_demo.models.reasoners.adapter import adapter_for
 from cosmos_demo.models.reasoners.job import Exchange, PrefillJob, ReasonJob
 
-_FEWEST_PIXELS = 256 * PIXELS_PER_TOKEN
-_MOST_PICTURE_PIXELS = MOST_PICTURE_TOKENS * PIXELS_PER_TOKEN
 _WIDEST_ASPECT = 190
 # Marks where the first question starts in a rendered template. No user text comes before it.
 _SEAM = "\ue000seam\ue000"
@@ -49,6 +46,7 @@ class Prompter:
     def __init__(self, processor: Any, family: Family) -> None:
         self._processor = processor
         self._family = family
+        self.adapter = adapter_for(family)
         self.tokenizer = processor.tokenizer
         self._as_text = defuser(self.tokenizer, THINK_OPEN, THINK_CLOSE)
 
@@ -120,13 +118,10 @@ class Prompter:
             )
         # Said outright, because a frame 1 or 3 pixels high would be guessed wrongly.
         options: dict[str, Any] = {"input_data_format": "channels_last"}
-        total_pixels = self._family.total_pixels
-        if _is_still(clip):
-            if total_pixels:
-                options["size"] = _size(self._processor.image_processor, _MOST_PICTURE_PIXELS)
-            else:
-                # Tiling would make one picture cost as much as 17 frames.
-                options["do_image_splitting"] = False
+        still = _is_still(clip)
+        processor = self._processor.image_processor if still else self._processor.video_processor
+        options |= self.adapter.media_options(processor, self._family, still=still)
+        if still:
             return {"images": [[clip.frames[0]]], "images_kwargs": options}
         # Frames are already sampled. Milliseconds as indices keep uneven times true.
         metadata = VideoMetadata(
@@ -140,11 +135,6 @@ class Prompter:
             "do_sample_frames": False,
             "return_metadata": True,
         }
-        video_processor = self._processor.video_processor
-        if total_pixels:
-            options["size"] = _size(video_processor, total_pixels)
-        if hasattr(video_processor, "cap_pixels_per_frame"):
-            options["cap_pixels_per_frame"] = True
         return {"videos": [[np.stack(clip.frames)]], "videos_kwargs": options}
 
 
@@ -157,9 +147,3 @@ def _is_still(clip: Clip) -> bool:
     return len(clip.frames) == 1
 
 
-def _size(media_processor: Any, most_pixels: int) -> dict[str, int]:
-    """NVIDIA's range of pixels, unless the checkpoint was saved with a smaller one."""
-    own = media_processor.size
-    if own["longest_edge"] < most_pixels:
-        return {"shortest_edge": own["shortest_edge"], "longest_edge": own["longest_edge"]}
-    return {"shortest_edge": _FEWEST_PIXELS, "longest_edge": most_pixels}

@@ -27,6 +27,8 @@ def measure_shape(label: str, folder: Path) -> Shape:
         vision_hidden=vision.hidden_size,
         vision_mlp=vision.intermediate_size,
         layer_parameters=sum(each.weight.numel() for each in layer_linears(model).values()),
+        vocabulary=text.vocab_size,
+        vision_layers=getattr(vision, "depth", None) or vision.num_hidden_layers,
     )
 
 
@@ -58,3 +60,8 @@ def load_model(label: str, folder: Path, arithmetic: str | None, device: str) ->
         )
     check_loaded(label, report)
     return model.eval()
+
+
+def end_tokens_of(model: Any) -> frozenset[int]:
+    ends = model.generation_config.eos_token_id
+    return frozenset([ends] if isinstance(ends, int) else ends or ())

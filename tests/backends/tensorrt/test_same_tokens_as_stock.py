@@ -14,9 +14,11 @@ from cosmos_demo.backends.tensorrt.loading import load_engine
 from cosmos_demo.backends.tensorrt.runtime import compile_engine
 from cosmos_demo.errors import Stopped
 from cosmos_demo.graphs.decoder import write_decoder
+from cosmos_demo.graphs.operators import Operators
 from cosmos_demo.graphs.vision import write_vision
 from cosmos_demo.models.loaded import LoadRequest
 from cosmos_demo.models.plan import Footprint, Plan
+from cosmos_demo.models.reasoners.adapter import adapter_for
 from cosmos_demo.models.reasoners.job import Exchange
 from cosmos_demo.models.reasoners.weights import load_model
 from cosmos_demo.run import RunContext
@@ -31,9 +33,9 @@ def engine_for(tensorrt, manager, tmp_path):
     def build(folder, context_tokens=16384):
         model, hardware = manager.reasoner(str(folder)), gpu_on_the_cpu()
         model = replace(model, family=replace(model.family, context_tokens=context_tokens))
-        weights = load_model("tiny", folder, None, "cpu")
-        write_vision(tmp_path / "vision.onnx", weights, torch.float32, id)
-        write_decoder(tmp_path / "decoder.onnx", weights, torch.float32, {}, id)
+        weights, operators = load_model("tiny", folder, None, "cpu"), Operators(torch.float32)
+        write_vision(tmp_path / "vision.onnx", adapter_for(model.family).vision_tower(weights), operators, id)
+        write_decoder(tmp_path / "decoder.onnx", weights, operators, id)
         for graph in tmp_path.glob("*.onnx"):
             plan, profile = graph.with_suffix(".engine"), limits.profile_for(model)
             compile_engine(hardware.tensorrt, (8, 9), graph, plan, profile, bool)

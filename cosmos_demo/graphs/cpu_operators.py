@@ -1,0 +1,173 @@
+"""onnxruntime's own operators for a CPU: fused attention, an in-place cache and int8 products."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from onnx import helper
+from torch import Tensor
+
+from cosmos_demo.graphs import layers
+from cosmos_demo.graphs.layers import Heads, biased, epsilon_of
+from cosmos_demo.graphs.operators import Cache, Operators, Rotate
+from cosmos_demo.graphs.writer import Value
+
+_DOMAIN = "com.microsoft"
+# By bits: how many neighbouring weights share a scale.
+BLOCKS = {8: 64, 4: 32}
+# MatMulNBits then rounds its input to int8 too, a block at a time, and multiplies integers.
+_INT8_ARITHMETIC = 4
+_ROWS_AT_ONCE = 2048
+_MIXED = 32
+import os
+
+
+def E(n, d): return int(os.environ.get(n, d))
+
+
+class InPlaceCache(Cache):
+    """Each layer's keys and values are an input and an output, bound to the same memory."""
+
+    def __init__(self, new: Value, heads: Heads) -> None:
+        self._graph, self._heads = new.graph, heads
+        # Both count the new tokens too.
+        self._length = new.graph.input("length", [], torch.int32)
+        self._last = new.graph.input("last", [1], torch.int32)
+
+    def attend(self, layer: int, queries: Value, keys: Value, values: Value) -> Value:
+        graph, heads = self._graph, self._heads
+        shape: list[int | str] = [1, heads.keys, "capacity", heads.width]
+        names = [f"keys_{layer}", f"values_{layer}"]
+        attended = graph.node(
+            "GroupQueryAttention",
+            queries.reshape(1, -1, heads.queries * heads.width),
+            *(part.reshape(1, -1, heads.keys * heads.width) for part in (keys, values)),
+            *(graph.input(name, shape) for name in names),
+            self._last,
+            self._length,
+            domain=_DOMAIN,
+            num_heads=heads.queries,
+            kv_num_heads=heads.keys,
+        )
+        for name in names:
+            graph.proto.node[-1].output.append(f"new_{name}")
+            graph.proto.output.append(helper.make_tensor_value_info(f"new_{name}", 1, None))
+        return attended.reshape(-1, heads.queries * heads.width)
+
+    def finish(self) -> None: ...
+
+
+class CpuOperators(Operators):
+    def __init__(
+        self, bits: int | None, *, wide_sums: bool, release: Callable[[Tensor], None]
+    ) -> None:
+        """With no `bits`, weights stay in FP32. `release` is given each one once it is written."""
+        super().__init__(torch.float32)
+        self._bits, self._wide_sums, self._release = bits, wide_sums, release
+        self._rounded: dict[Value, tuple[Value, Value]] = {}
+
+    def linear(self, inputs: Value, layer: Any) -> Value:
+        return self._in_blocks(inputs, layer, self._bits)
+
+    def precise_linear(self, inputs: Value, layer: Any) -> Value:
+        return self._in_blocks(inputs, layer, self._bits and 8)
+
+    def vision_linear(self, inputs: Value, layer: Any) -> Value:
+        mode = E("VMODE", 2)
+        if self._bits is None or mode == 0:
+            return self._in_blocks(inputs, layer, None)
+        if mode == 1:
+            return self._in_blocks(inputs, layer, 8)
+        size = E("MIX", _MIXED)
+        while layer.in_features % size: size //= 2
+        graph, mixing = inputs.graph, _hadamard(size)
+        if inputs not in self._rounded:
+            mixed = (inputs.reshape(-1, size) @ graph.weight(mixing)).reshape(-1, layer.in_features) if size > 1 else inputs
+            largest = graph.node("ReduceMax", graph.node("Abs", mixed), graph.integers([1]))
+            steps = largest * graph.number(1 / 127) + graph.number(1e-30)
+            codes = graph.node("QuantizeLinear", mixed / steps, graph.number(1), graph.number(128, torch.uint8))
+            self._rounded[inputs] = codes, steps
+        codes, steps = self._rounded[inputs]
+        weight = (layer.weight.float().unflatten(1, (-1, size)) @ mixing).flatten(1)
+        scales = weight.abs().amax(1).clamp(min=1e-30) / (127 if self._wide_sums else 64)
+        rounded = (weight / scales[:, None]).round().to(torch.int8)
+        product = graph.node(
+            "MatMulIntegerToFloat", codes, graph.constant(rounded.T), graph.number(1),
+            graph.constant(scales), graph.number(128, torch.uint8), domain=_DOMAIN,
+        )
+        self._release(layer.weight)
+        return biased(product * steps, layer)
+
+    def rms_norm(self, inputs: Value, layer: Any) -> Value:
+        graph, epsilon = inputs.graph, epsilon_of(layer)
+        weight = graph.weight(layer.weight)
+        return graph.node("SimplifiedLayerNormalization", inputs, weight, axis=-1, epsilon=epsilon)
+
+    def rotation(self, cos: Value, sin: Value, width: int) -> Rotate:
+        # It looks angles up by position. Each token brings its own, so positions count from zero.
+        graph = cos.graph
+        tables = [graph.integers([0]), *(each.span(0, width // 2, axis=1) for each in (cos, sin))]
+
+        def rotate(heads: Value, count: int) -> Value:
+            batch = heads.reshape(1, -1, count * width)
+            rotated = graph.node("RotaryEmbedding", batch, *tables, domain=_DOMAIN)
+            return rotated.reshape(-1, count, width)
+
+        return rotate
+
+    def attention(self, queries: Value, keys: Value, values: Value, heads: Heads) -> Value:
+        width = heads.queries * heads.width
+        parts = (part.reshape(1, -1, width) for part in (queries, keys, values))
+        attended = queries.graph.node(
+            "MultiHeadAttention", *parts, domain=_DOMAIN, num_heads=heads.queries
+        )
+        return attended.reshape(-1, width)
+
+    def cache(self, new: Value, heads: Heads, layer_count: int) -> Cache:
+        return InPlaceCache(new, heads)
+
+    def _in_blocks(self, inputs: Value, layer: Any, bits: int | None) -> Value:
+        if bits is None:
+            result = layers.linear(inputs, layer)
+        else:
+            block = E("BLOCK", 64) if bits == 8 else BLOCKS[bits]
+            graph, pieces = inputs.graph, []
+            for rows in layer.weight.split(_ROWS_AT_ONCE):
+                pieces.append(quantize_blocks(rows, bits, block))
+                self._release(rows)
+            codes, scales = (graph.constant(torch.cat(part)) for part in zip(*pieces, strict=True))
+            product = graph.node(
+                "MatMulNBits",
+                inputs,
+                codes,
+                scales,
+                domain=_DOMAIN,
+                K=layer.in_features,
+                N=layer.out_features,
+                bits=bits,
+                block_size=block,
+                accuracy_level=_INT8_ARITHMETIC,
+            )
+            result = biased(product, layer)
+        self._release(layer.weight)
+        return result
+
+
+def quantize_blocks(weight: Tensor, bits: int, block: int) -> tuple[Tensor, Tensor]:
+    """Codes and scales in MatMulNBits' layout: a weight is `(code - 2 ** (bits - 1)) * scale`."""
+    zero = 2 ** (bits - 1)
+    blocks = torch.nn.functional.pad(weight.float(), (0, -weight.shape[1] % block))
+    blocks = blocks.unflatten(1, (-1, block))
+    low, high = blocks.amin(2), blocks.amax(2)
+    # There is one more code below zero than above it, so the largest weight goes on that side.
+    scales = torch.where(-low > high, low, high) / -zero
+    codes = (blocks / scales[..., None]).nan_to_num_().round_().add_(zero).clamp_(0, 2 * zero - 1)
+    codes = codes.to(torch.uint8)
+    return (codes if bits == 8 else codes[..., ::2] | codes[..., 1::2] << 4), scales
+
+
+def _hadamard(size: int) -> Tensor:
+    matrix = torch.ones(1, 1)
+    while len(matrix) < size:
+        matrix = torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), matrix)
+    return matrix / size**0.5
