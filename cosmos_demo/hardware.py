@@ -55,6 +55,21 @@ class Gpu:
 
 
 @dataclass(frozen=True)
+class CpuSpeed:
+    """Measured on all cores. Operations a second, except where a comment says otherwise."""
+
+    # In FP32 matrix products.
+    flops: float
+    # Bytes read from memory a second.
+    bandwidth: float
+    # In int8 products: of block-quantized weights with many rows, and with one.
+    prompt_ops: float
+    token_ops: float
+    # In int8 products with one scale a row, which the vision tower uses.
+    vision_ops: float
+
+
+@dataclass(frozen=True)
 class Hardware:
     ram: Memory
     # Only a GPU that torch can compute on. `trouble` describes one that is not used in full.
@@ -67,6 +82,10 @@ class Hardware:
     jetson: bool = False
     zerogpu: bool = False
     edge_llm: EdgeLlm | None = None
+    # Its version.
+    onnxruntime: str | None = None
+    # Only where models run on the CPU.
+    cpu_speed: CpuSpeed | None = None
 
     @property
     def device(self) -> str:

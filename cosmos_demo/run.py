@@ -85,8 +85,21 @@ class RunContext:
         """For a step that can be stopped without stopping this work."""
         return replace(self, stop=ChildStop(self.stop))
 
+    def outlasting_reloads(self) -> "RunContext":
+        """For work that is done once, like a download: only a real Stop ends it."""
+        return replace(self, stop=_OnceCancelled(self))
+
     def emitting_to(self, emit: Emit) -> "RunContext":
         return replace(self, emit=emit)
+
+
+class _OnceCancelled(threading.Event):
+    def __init__(self, run: RunContext) -> None:
+        super().__init__()
+        self._run = run
+
+    def is_set(self) -> bool:
+        return self._run.cancels_downloads
 
 
 def check(stop: threading.Event) -> None:
@@ -131,3 +144,8 @@ def stream_events(
             thread.join()
         else:
             run.stop.set()
+
+
+def part_of(report: Report, start: float, end: float) -> Report:
+    """Reports a step that fills the range from `start` to `end` of longer work."""
+    return lambda done: report(start + (end - start) * done)

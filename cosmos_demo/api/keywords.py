@@ -37,6 +37,7 @@ class AskKeywords(TypedDict, total=False):
     fps: float | None
     source_fps: float | None
     max_frames: int | None
+    clip_tokens: int | None
     max_tokens: int | None
     temperature: float | None
 

@@ -179,7 +179,8 @@ def ask(
     this a follow-up question, with the same settings unless they are given again.
 
     The keywords are the flags of `cosmos-demo ask`, with `think=False` for `--no-think`: model,
-    task, start, end, scan, think, fps, source_fps, max_frames, max_tokens and temperature. With a
+    task, start, end, scan, think, fps, source_fps, max_frames, clip_tokens, max_tokens and
+    temperature. With a
     `task`, the question says what to focus on, and may be left out. `Session` explains the others.
 
     Raises `UserError` for anything that the caller can put right.

@@ -8,7 +8,11 @@ from typing import Any
 
 import torch
 
+from cosmos_demo.catalog.reasoners import Sampling
+from cosmos_demo.examples import load_examples
+from cosmos_demo.media import read_clip
 from cosmos_demo.models.reasoners.job import ReasonJob
+from cosmos_demo.run import RunContext
 
 # The pace of a whole answer is judged as a clip and then this many tokens.
 _TYPICAL_ANSWER_TOKENS = 256
@@ -27,8 +31,32 @@ class Agreement:
     top_1: float
     kl: float
 
+    def is_within(self, limit: "Agreement") -> bool:
+        return self.top_1 >= limit.top_1 and self.kl <= limit.kl
+
     def __str__(self) -> str:
         return f"top-1 {self.top_1:.0%}, KL {self.kl:.2g}"
+
+
+_CLOSE, _LOOSE = Agreement(0.85, 0.02), Agreement(0.7, 0.15)
+# The least top-1 and the most KL that pass, by precision.
+LIMITS = dict.fromkeys(("fp32", "bf16", "fp16", "int8"), _CLOSE) | {"fp8": _LOOSE, "int4": _LOOSE}
+
+
+def check_questions(
+    run: RunContext, frames: int, side: int, tokens: int, clips: int | None = None
+) -> list[ReasonJob]:
+    """About the example clips, or the first few of them."""
+    return [
+        ReasonJob(
+            read_clip(example.video, max_frames=frames, max_side=side, stop=run.stop),
+            True,
+            f"{example.questions[0]} Explain in detail.",
+            Sampling(temperature=0),
+            tokens,
+        )
+        for example in list(load_examples().values())[:clips]
+    ]
 
 
 @torch.inference_mode()

@@ -2,6 +2,7 @@
 
 from cosmos_demo.backends.base import Backend, BuildingBackend, Traits
 from cosmos_demo.backends.edge_llm.backend import EdgeLlmBackend
+from cosmos_demo.backends.onnx.backend import OnnxBackend
 from cosmos_demo.backends.server.backend import ServerBackend
 from cosmos_demo.backends.tensorrt.backend import TensorRtBackend
 from cosmos_demo.backends.torch.backend import FakeQuantBackend, TorchBackend
@@ -11,6 +12,7 @@ BACKENDS: list[Backend] = [
     ServerBackend(),
     EdgeLlmBackend(),
     TensorRtBackend(),
+    OnnxBackend(),
     TorchBackend(),
     FakeQuantBackend(),
 ]

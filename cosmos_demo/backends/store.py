@@ -93,6 +93,13 @@ class EngineFolder:
                     return False
         return True
 
+    def clear(self) -> None:
+        """Delete what is stored, to leave room on the disk for its replacement."""
+        with _writing_to(self.folder):
+            (self.folder / MANIFEST).unlink(missing_ok=True)
+            for file in filter(Path.is_file, self.folder.glob("*")):
+                file.unlink()
+
     @contextmanager
     def staging(self) -> Iterator[Path]:
         """A folder to build in. Whatever `install` has not taken from it is deleted."""
@@ -108,7 +115,11 @@ class EngineFolder:
                     self.folder.rmdir()
 
     def install(
-        self, files: Sequence[Path], reports: Mapping[str, Any], extras: Sequence[Path] = ()
+        self,
+        files: Sequence[Path],
+        reports: Mapping[str, Any],
+        extras: Sequence[Path] = (),
+        check: Check | None = None,
     ) -> None:
         """The manifest goes first and comes back last, so no mix of old and new is ever used.
 
@@ -118,7 +129,10 @@ class EngineFolder:
         (self.folder / MANIFEST).unlink(missing_ok=True)
         for file in (*files, *extras):
             file.replace(self.folder / file.name)
-        self._write(Manifest(key=dict(self.key), files=stored, reports=dict(reports)))
+        checks = {self.device_name: check} if check else {}
+        self._write(
+            Manifest(key=dict(self.key), files=stored, reports=dict(reports), checks=checks)
+        )
 
     @contextmanager
     def being_checked(self) -> Iterator[None]:

@@ -128,7 +128,9 @@ class Shape:
     @property
     def vision_parameters(self) -> int:
         """Of the Linears in the vision tower's layers."""
-        return self.vision_layers * self.vision_hidden * (4 * self.vision_hidden + 2 * self.vision_mlp)
+        return (
+            self.vision_layers * self.vision_hidden * (4 * self.vision_hidden + 2 * self.vision_mlp)
+        )
 
 
 @dataclass(frozen=True)
@@ -183,7 +185,9 @@ REASONERS = {
             REASON2_2B,
             id="nvidia/Cosmos-Reason2-32B",
             name="Cosmos-Reason2-32B",
-            shape=Shape(33_357_390_064, 64, 5120, 25600, 1024, 1152, 4304, 31_205_621_760, 151936, 27),
+            shape=Shape(
+                33_357_390_064, 64, 5120, 25600, 1024, 1152, 4304, 31_205_621_760, 151936, 27
+            ),
         ),
         COSMOS3_EDGE,
         Reasoner("nvidia/Cosmos3-Nano", "Cosmos3-Nano", NANO, _SHAPE_8B, licence="OpenMDW-1.1"),

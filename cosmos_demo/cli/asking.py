@@ -21,7 +21,16 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         "--fps", type=float, default=4.0, help="frames to sample a second (default: 4)"
     )
     parser.add_argument(
-        "--max-frames", type=int, metavar="N", help="thin to N frames (default: 64; stand-in 8)"
+        "--max-frames",
+        type=int,
+        metavar="N",
+        help="thin to N frames (default: 64, or fewer on a CPU)",
+    )
+    parser.add_argument(
+        "--clip-tokens",
+        type=int,
+        metavar="N",
+        help="tokens for all frames together; more shows finer detail (default: by machine)",
     )
     parser.add_argument(
         "--max-tokens", type=int, metavar="N", help="longest reply (default: 4096; stand-in 384)"
@@ -71,6 +80,7 @@ def options_from(arguments: argparse.Namespace) -> "AskOptions":
         max_tokens=arguments.max_tokens,
         temperature=arguments.temperature,
         source_fps=getattr(arguments, "source_fps", None),  # `eval` draws its own clips.
+        clip_tokens=arguments.clip_tokens,
     )
 
 

@@ -40,7 +40,8 @@ def run(arguments: argparse.Namespace) -> None:
     from cosmos_demo.cli.console import Console
     from cosmos_demo.cli.machine import reasoner_notes
     from cosmos_demo.results.batch_file import BatchFile, files_of_batch
-    from cosmos_demo.workflows.ask import AskWorkflow, frame_count
+    from cosmos_demo.run import RunContext
+    from cosmos_demo.workflows.ask import AskWorkflow
     from cosmos_demo.workflows.batch import Batch
     from cosmos_demo.workflows.checks import check_range
     from cosmos_demo.workflows.folder import find_clips
@@ -54,11 +55,12 @@ def run(arguments: argparse.Namespace) -> None:
         if contents.skipped:
             console.note(contents.skipped_note)
         earlier = None if arguments.model else _earlier_model(arguments, manager)
-        model = manager.reasoner(earlier or arguments.model)
+        model = manager.fetch_reasoner(earlier or arguments.model, RunContext(console.follow))
         if earlier:
             request = replace(request, options=replace(request.options, model=earlier))
             console.note(f"Going on with {model.name}, which {arguments.out} was begun with.")
-        frame_count(model, request.options)
+        ask_workflow = AskWorkflow(manager)
+        ask_workflow.budget(model, request.options)
         job = asdict(request.options) | {
             # Two folders of a data set often have the same file names.
             "folder": str(arguments.folder.resolve()),
@@ -74,9 +76,9 @@ def run(arguments: argparse.Namespace) -> None:
         with BatchFile(arguments.out, job).opened(
             retry_errors=arguments.retry_errors
         ) as batch_file:
-            batch = Batch(AskWorkflow(manager), request, names, batch_file, stop)
+            batch = Batch(ask_workflow, request, names, batch_file, stop)
             if left := batch.left:
-                for note in reasoner_notes(manager, request.options.model):
+                for note in reasoner_notes(manager, request.options):
                     console.note(note)
                 # First, so that a model which cannot load is not held against a clip.
                 for event in manager.run(model, None, stop):

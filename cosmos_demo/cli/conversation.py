@@ -52,7 +52,7 @@ def _show(ask_workflow: AskWorkflow, outcome: Outcome, console: Console, as_json
                 match event:
                     case Sampled(clip) if not request.history:
                         for note in (
-                            *reasoner_notes(ask_workflow.manager, request.options.model),
+                            *reasoner_notes(ask_workflow.manager, request.options),
                             *clip.warnings,
                         ):
                             console.note(note)

@@ -27,7 +27,7 @@ def add_reasoner(parser: argparse.ArgumentParser, *, inherit: bool = False) -> N
         "--precision",
         type=str.lower,
         default=argparse.SUPPRESS if inherit else from_environment("precision"),
-        help="insist on fp32, bf16, fp16, fp8 or nvfp4 for the reasoner",
+        help="insist on fp32, bf16, fp16, fp8, nvfp4, int8 or int4 for the reasoner",
     )
 
 

@@ -10,6 +10,7 @@ import psutil
 from cosmos_demo.backends.edge_llm.installation import find_edge_llm
 from cosmos_demo.backends.tensorrt.versions import runtime_for
 from cosmos_demo.engines.apple import checked_apple_gpu
+from cosmos_demo.engines.cpu_speed import cpu_speed
 from cosmos_demo.engines.gpu_diagnosis import TorchBuild, diagnose, is_jetson, read_driver
 from cosmos_demo.hardware import ZEROGPU, Gpu, Hardware, Memory
 from cosmos_demo.settings import from_environment, on_zerogpu, switched_on
@@ -39,11 +40,19 @@ def detect_hardware(edge_llm: str | None = None) -> Hardware:
         except RuntimeError as error:
             failure = str(error)
     if torch.backends.mps.is_available() and not switched_on("no_mps"):
-        return Hardware(ram, *checked_apple_gpu(_read_apple_gpu(ram), str(torch.__version__)))
-    build = TorchBuild(str(torch.__version__), torch.version.cuda, failure)
-    trouble = diagnose(read_driver(), build)
-    has_bf16 = torch.cpu._is_avx512_bf16_supported()
-    return Hardware(ram, trouble=trouble, cpu_has_bf16=has_bf16, jetson=jetson)
+        gpu_of_a_mac, trouble = checked_apple_gpu(_read_apple_gpu(ram), str(torch.__version__))
+    else:
+        build = TorchBuild(str(torch.__version__), torch.version.cuda, failure)
+        gpu_of_a_mac, trouble = None, diagnose(read_driver(), build)
+    return Hardware(
+        ram,
+        gpu_of_a_mac,
+        trouble,
+        cpu_has_bf16=not gpu_of_a_mac and torch.cpu._is_avx512_bf16_supported(),
+        jetson=jetson,
+        onnxruntime=_onnxruntime_version(),
+        cpu_speed=None if gpu_of_a_mac else cpu_speed(),
+    )
 
 
 def read_ram(cgroup: Path = Path("/sys/fs/cgroup")) -> Memory:
@@ -55,6 +64,15 @@ def read_ram(cgroup: Path = Path("/sys/fs/cgroup")) -> Memory:
         usage = dict(line.split() for line in (cgroup / "memory.stat").read_text().splitlines())
         total, free = min(total, limit), min(free, limit - int(usage["anon"]))
     return Memory(total, free)
+
+
+@cache
+def _onnxruntime_version() -> str | None:
+    with suppress(ImportError, OSError):
+        import onnxruntime
+
+        return str(onnxruntime.__version__)
+    return None
 
 
 @cache

@@ -2,12 +2,16 @@
 
 from cosmos_demo.backends.tensorrt.versions import modules_for
 from cosmos_demo.errors import UserError
-from cosmos_demo.hardware import ZEROGPU, EdgeLlm, Gpu, Hardware, Memory, Runtime
+from cosmos_demo.hardware import ZEROGPU, CpuSpeed, EdgeLlm, Gpu, Hardware, Memory, Runtime
 
 _GIB = 2**30
 _HOST = Memory(64 * _GIB, 60 * _GIB)
 # What CUDA's own context takes, and on unified memory the system and the app too.
 _TAKEN_ON_A_CARD, _TAKEN_ON_UNIFIED = _GIB // 2, 9 * _GIB // 4
+
+
+# As measured on two cores of a Skylake Xeon at 2 GHz, which most laptops outrun.
+_TWO_CORES = CpuSpeed(100e9, 12e9, 80e9, 30e9, 160e9)
 
 
 def _machine(
@@ -27,11 +31,12 @@ def _machine(
 def _mac(name: str, gibibytes: int) -> Hardware:
     """Metal lets the GPU use two thirds of the memory."""
     memory = Memory(gibibytes * _GIB, gibibytes * _GIB * 2 // 3)
-    return Hardware(memory, Gpu(name, (0, 0), memory, unified=True, device="mps"))
+    gpu = Gpu(name, (0, 0), memory, unified=True, device="mps")
+    return Hardware(memory, gpu, onnxruntime="assumed")
 
 
 MACHINES = {
-    "cpu": Hardware(Memory(16 * _GIB, 14 * _GIB)),
+    "cpu": Hardware(Memory(16 * _GIB, 14 * _GIB), onnxruntime="assumed", cpu_speed=_TWO_CORES),
     "macbook": _mac("16 GB MacBook", 16),
     "t4": _machine("Tesla T4", (7, 5), 15),
     "a10g": _machine("A10G", (8, 6), 22.5),

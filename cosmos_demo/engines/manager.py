@@ -12,6 +12,7 @@ from cosmos_demo.backends.server.servers import NO_SERVERS, Servers
 from cosmos_demo.catalog import Model
 from cosmos_demo.catalog.generators import Generator as GeneratorModel
 from cosmos_demo.catalog.reasoners import Reasoner
+from cosmos_demo.engines.clip_budget import ClipBudget, default_budget
 from cosmos_demo.engines.detect import detect_hardware
 from cosmos_demo.engines.loader import Loader, fallback_key
 from cosmos_demo.engines.names import Names
@@ -58,7 +59,7 @@ class Manager:
         self._runner = Runner(self._pool, self._loader, self._scheduler, self.plan)
         self._workers: Workers | None = None
         self.queue_limit = QueueLimit(LOCAL.most_requests)
-        self.names = Names(self._loader.hardware, self._servers)
+        self.names = Names(self._loader.hardware, self.plan, self._servers)
 
     def close(self) -> None:
         """Unload everything, which ends any process that was started for a model."""
@@ -72,6 +73,24 @@ class Manager:
     def reasoner(self, name: str | None = None) -> Reasoner:
         """The model with this name, Hub id or folder. With no name, this machine's default."""
         return self.names.reasoner(name)
+
+    def fetch_reasoner(self, name: str | None, run: RunContext) -> Reasoner:
+        """As `reasoner`, but a CPU's default is downloaded now, and replaced if that fails."""
+        while True:
+            model = self.reasoner(name)
+            if name or model.family.stand_in or self.is_ready(model) or self.hardware().gpu:
+                return model
+            try:
+                self.files(model).fetch(run)
+                return model
+            except UserError as error:
+                self.names.give_up_on_default()
+                run.note(f"{error} So {self.reasoner(None).name} answers instead.")
+
+    def clip_budget(self, model: Reasoner) -> ClipBudget:
+        with suppress(UserError):
+            return default_budget(model.family, self.plan(model))
+        return default_budget(model.family, None)
 
     def generator(self, name: str | None = None) -> GeneratorModel:
         return self.names.generator(name)
@@ -143,7 +162,7 @@ class Manager:
     def load(self, model: Model, run: RunContext) -> None:
         """Download and load on the caller's thread, which ZeroGPU needs to be the main one."""
         if traits_for(model).local:
-            self._runner.run(Ticket((model.key,), run), model, None)
+            self._runner.run(Ticket((model.key,), run, loads=True), model, None)
 
     def compute_in_workers(self) -> None:
         """For ZeroGPU, before any load. What is loaded then stays, and requests load nothing."""
@@ -166,7 +185,7 @@ class Manager:
         """Load `model` if its files are at hand and nobody is waiting. Never downloads."""
         if folder := self.folder(model):
             background = not self.builds_at_load(model)
-            ticket = Ticket((model.key,), RunContext(stop=stop).child(), background)
+            ticket = Ticket((model.key,), RunContext(stop=stop).child(), background, loads=True)
             self._runner.run_quietly(ticket, model, folder, None)
 
     def builds_at_load(self, model: Model) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache
 
 from cosmos_demo.backends.server.servers import NO_SERVERS, Servers
 from cosmos_demo.catalog import named
@@ -13,14 +13,25 @@ from cosmos_demo.engines.defaults import Default
 from cosmos_demo.errors import UserError
 from cosmos_demo.hardware import Hardware
 from cosmos_demo.models.generators import checkpoint as generator_checkpoint
+from cosmos_demo.models.plan import Plan
 from cosmos_demo.models.reasoners import checkpoint as reasoner_checkpoint
 from cosmos_demo.models.reasoners.describe import describe as describe_reasoner
+
+_SECONDS_TO_ASK = 2.5
 
 
 class Names:
     """A default is settled once. A stand-in for lack of memory is not: memory may come free."""
 
-    def __init__(self, hardware: Callable[[], Hardware], servers: Servers = NO_SERVERS) -> None:
+    def __init__(
+        self,
+        hardware: Callable[[], Hardware],
+        plan: Callable[[Reasoner], Plan],
+        servers: Servers = NO_SERVERS,
+    ) -> None:
+        self._plan = plan
+        # Why a default model cannot be downloaded, or "" if it can. Each is asked once.
+        self._obstacles: dict[str, str] = {}
         self._servers = servers
         self._hardware = hardware
         self._describe_reasoner = cache(describe_reasoner)
@@ -34,9 +45,17 @@ class Names:
             return Default(model, f"It runs on {model.server}.")
         if self._reasoner is None or self._reasoner.model.family.stand_in:
             hardware = self._hardware()
-            opens = hardware.gpu is not None and self._reason2_opens
-            self._reasoner = defaults.default_reasoner(hardware, reason2_opens=opens)
+            if hardware.gpu is None:
+                self._reasoner = defaults.default_on_a_cpu(hardware, self._plan, self._obstacle)
+            else:
+                opens = not self._obstacle(REASON2_2B)
+                self._reasoner = defaults.default_reasoner(hardware, reason2_opens=opens)
         return self._reasoner
+
+    def give_up_on_default(self) -> None:
+        """Its download failed, so the next best takes its place until the app restarts."""
+        self._obstacles[self.default_reasoner().model.id] = "its download failed"
+        self._reasoner = None
 
     def default_generator(self) -> Default[Generator]:
         if self._servers.generator:
@@ -72,6 +91,9 @@ class Names:
                 raise
             return generator
 
-    @cached_property
-    def _reason2_opens(self) -> bool:
-        return reasoner_checkpoint.opens(REASON2_2B)
+    def _obstacle(self, model: Reasoner) -> str:
+        if model.id not in self._obstacles:
+            # On a GPU nothing falls back on a stand-in, so a slow network is worth waiting for.
+            seconds = _SECONDS_TO_ASK * (5 if self._hardware().gpu else 1)
+            self._obstacles[model.id] = reasoner_checkpoint.obstacle(model, seconds)
+        return self._obstacles[model.id]

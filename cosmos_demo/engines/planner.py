@@ -50,7 +50,8 @@ class Overrides:
 
     def admits(self, plan: Plan) -> bool:
         # A backend that is ruled out altogether has no precision.
-        precise = self.precision in (None, plan.precision) or not plan.precision
+        precise = self.precision == plan.precision or not plan.precision
+        precise |= self.precision is None and not plan.on_request
         return precise and self.backend in (None, plan.backend)
 
 

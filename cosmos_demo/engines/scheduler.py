@@ -45,10 +45,14 @@ class Ticket:
     # Work that nobody waits for yet: a model loaded at launch, a clip encoded on upload.
     # A request for anything else stops it.
     background: bool = False
+    # It only loads a model. Requests for that model see its progress as they wait.
+    loads: bool = False
     progress: Progress | None = None
 
     def helps(self, other: "Ticket") -> bool:
-        return self.background and other.subject[: len(self.subject)] == self.subject
+        return (self.background or self.loads) and other.subject[
+            : len(self.subject)
+        ] == self.subject
 
 
 class Scheduler:

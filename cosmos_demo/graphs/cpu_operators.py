@@ -1,6 +1,8 @@
 """onnxruntime's own operators for a CPU: fused attention, an in-place cache and int8 products."""
 
+import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
@@ -13,16 +15,14 @@ from cosmos_demo.graphs.operators import Cache, Operators, Rotate
 from cosmos_demo.graphs.writer import Value
 
 _DOMAIN = "com.microsoft"
-# By bits: how many neighbouring weights share a scale.
-BLOCKS = {8: 64, 4: 32}
+# By bits: how many neighbouring weights share a scale, at most.
+_BLOCKS, _SMALLEST_BLOCK = {8: 128, 4: 32}, 32
 # MatMulNBits then rounds its input to int8 too, a block at a time, and multiplies integers.
 _INT8_ARITHMETIC = 4
+# How many neighbouring channels are mixed before they are rounded.
+_MIXED_CHANNELS = 64
 _ROWS_AT_ONCE = 2048
-_MIXED = 32
-import os
-
-
-def E(n, d): return int(os.environ.get(n, d))
+_TINY = 1e-30
 
 
 class InPlaceCache(Cache):
@@ -58,13 +58,27 @@ class InPlaceCache(Cache):
 
 
 class CpuOperators(Operators):
+    """A few channels of a transformer's activations are far larger than the rest, and would use up
+    int8's range. So each quantized product first mixes neighbouring channels with a Hadamard
+    matrix, whose inverse is folded into the weight.
+    """
+
     def __init__(
-        self, bits: int | None, *, wide_sums: bool, release: Callable[[Tensor], None]
+        self,
+        bits: int | None,
+        vision_range: int | None = None,
+        release: Callable[[Tensor], None] = lambda weight: None,
     ) -> None:
-        """With no `bits`, weights stay in FP32. `release` is given each one once it is written."""
+        """With no `bits`, weights stay in FP32. `release` gets each weight once it is written.
+
+        With `vision_range`, the vision tower has one scale a row and weights up to that size, which
+        is about twice as fast as blocks and less exact.
+        """
         super().__init__(torch.float32)
-        self._bits, self._wide_sums, self._release = bits, wide_sums, release
-        self._rounded: dict[Value, tuple[Value, Value]] = {}
+        self._bits, self._vision_range, self._release = bits, vision_range, release
+        # Several Linears share one input, which is prepared once.
+        self._mixed = cache(_mixed)
+        self._rounded = cache(lambda inputs, width: _rounded(self._mixed(inputs, width)))
 
     def linear(self, inputs: Value, layer: Any) -> Value:
         return self._in_blocks(inputs, layer, self._bits)
@@ -73,29 +87,21 @@ class CpuOperators(Operators):
         return self._in_blocks(inputs, layer, self._bits and 8)
 
     def vision_linear(self, inputs: Value, layer: Any) -> Value:
-        mode = E("VMODE", 2)
-        if self._bits is None or mode == 0:
-            return self._in_blocks(inputs, layer, None)
-        if mode == 1:
-            return self._in_blocks(inputs, layer, 8)
-        size = E("MIX", _MIXED)
-        while layer.in_features % size: size //= 2
-        graph, mixing = inputs.graph, _hadamard(size)
-        if inputs not in self._rounded:
-            mixed = (inputs.reshape(-1, size) @ graph.weight(mixing)).reshape(-1, layer.in_features) if size > 1 else inputs
-            largest = graph.node("ReduceMax", graph.node("Abs", mixed), graph.integers([1]))
-            steps = largest * graph.number(1 / 127) + graph.number(1e-30)
-            codes = graph.node("QuantizeLinear", mixed / steps, graph.number(1), graph.number(128, torch.uint8))
-            self._rounded[inputs] = codes, steps
-        codes, steps = self._rounded[inputs]
-        weight = (layer.weight.float().unflatten(1, (-1, size)) @ mixing).flatten(1)
-        scales = weight.abs().amax(1).clamp(min=1e-30) / (127 if self._wide_sums else 64)
-        rounded = (weight / scales[:, None]).round().to(torch.int8)
-        product = graph.node(
-            "MatMulIntegerToFloat", codes, graph.constant(rounded.T), graph.number(1),
-            graph.constant(scales), graph.number(128, torch.uint8), domain=_DOMAIN,
-        )
+        if not (self._bits and self._vision_range):
+            return self.precise_linear(inputs, layer)
+        graph, weight = inputs.graph, _mixed_weight(layer.weight)
         self._release(layer.weight)
+        codes, steps = self._rounded(inputs, layer.in_features)
+        scales = weight.abs().amax(1).clamp(min=_TINY) / self._vision_range
+        product = graph.node(
+            "MatMulIntegerToFloat",
+            codes,
+            graph.constant((weight / scales[:, None]).round().to(torch.int8).T),
+            graph.number(1),
+            graph.constant(scales),
+            graph.number(128, torch.uint8),
+            domain=_DOMAIN,
+        )
         return biased(product * steps, layer)
 
     def rms_norm(self, inputs: Value, layer: Any) -> Value:
@@ -130,17 +136,15 @@ class CpuOperators(Operators):
         if bits is None:
             result = layers.linear(inputs, layer)
         else:
-            block = E("BLOCK", 64) if bits == 8 else BLOCKS[bits]
             graph, pieces = inputs.graph, []
+            block = max(math.gcd(layer.in_features, _BLOCKS[bits]), _SMALLEST_BLOCK)
             for rows in layer.weight.split(_ROWS_AT_ONCE):
-                pieces.append(quantize_blocks(rows, bits, block))
+                pieces.append(quantize_blocks(_mixed_weight(rows), bits, block))
                 self._release(rows)
-            codes, scales = (graph.constant(torch.cat(part)) for part in zip(*pieces, strict=True))
             product = graph.node(
                 "MatMulNBits",
-                inputs,
-                codes,
-                scales,
+                self._mixed(inputs, layer.in_features),
+                *(graph.constant(torch.cat(part)) for part in zip(*pieces, strict=True)),
                 domain=_DOMAIN,
                 K=layer.in_features,
                 N=layer.out_features,
@@ -166,8 +170,29 @@ def quantize_blocks(weight: Tensor, bits: int, block: int) -> tuple[Tensor, Tens
     return (codes if bits == 8 else codes[..., ::2] | codes[..., 1::2] << 4), scales
 
 
-def _hadamard(size: int) -> Tensor:
+def _mixed(inputs: Value, width: int) -> Value:
+    mixing = _hadamard(width)
+    return (inputs.reshape(-1, len(mixing)) @ inputs.graph.shared(mixing)).reshape(-1, width)
+
+
+def _mixed_weight(weight: Tensor) -> Tensor:
+    mixing = _hadamard(weight.shape[1])
+    return (weight.float().unflatten(1, (-1, len(mixing))) @ mixing).flatten(1)
+
+
+def _rounded(inputs: Value) -> tuple[Value, Value]:
+    """Unsigned codes around 128, and each row's step."""
+    graph = inputs.graph
+    largest = graph.node("ReduceMax", graph.node("Abs", inputs), graph.integers([1]))
+    steps = largest * graph.number(1 / 127) + graph.number(_TINY)
+    zero = graph.number(128, torch.uint8)
+    return graph.node("QuantizeLinear", inputs / steps, graph.number(1), zero), steps
+
+
+@cache
+def _hadamard(width: int) -> Tensor:
+    """The largest, up to `_MIXED_CHANNELS`, that divides `width`. It is its own inverse."""
     matrix = torch.ones(1, 1)
-    while len(matrix) < size:
+    while len(matrix) < math.gcd(width, _MIXED_CHANNELS):
         matrix = torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), matrix)
-    return matrix / size**0.5
+    return matrix / len(matrix) ** 0.5

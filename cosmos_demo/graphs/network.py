@@ -12,7 +12,7 @@ from cosmos_demo.catalog.reasoners import Reasoner
 from cosmos_demo.graphs.decoder import deepstack_levels
 from cosmos_demo.models.reasoners.adapter import adapter_for
 from cosmos_demo.models.reasoners.weights import end_tokens_of, load_model
-from cosmos_demo.run import Report
+from cosmos_demo.run import Report, part_of
 
 
 class GraphNetwork(ABC):
@@ -46,11 +46,11 @@ class GraphNetwork(ABC):
         is_seen = ids == self.config.image_token_id
         is_seen |= ids == getattr(self.config, "video_token_id", -1)
         if is_seen.any():
-            features = self._features(inputs, lambda done: on_step(done * share))
+            features = self._features(inputs, part_of(on_step, 0, share))
             is_seen = is_seen.to(features.device)
             embeddings[is_seen], deepstack[is_seen] = features[:, -1], features[:, :-1]
         positions, shift = self.adapter.positions(self._host, inputs)
-        context = self.new_context(shift)
+        context, reading = self.new_context(shift), part_of(on_step, share, 1)
         try:
             for start in range(0, len(ids), self._tokens_at_once):
                 part = slice(start, start + self._tokens_at_once)
@@ -58,7 +58,7 @@ class GraphNetwork(ABC):
                 context.read(
                     tokens,
                     self.decoder_inputs(embeddings[part], deepstack[part], positions[..., part]),
-                    _part_of(on_step, share, 1, start, len(tokens), len(ids)),
+                    part_of(reading, start / len(ids), (start + len(tokens)) / len(ids)),
                 )
         except BaseException:
             context.release()
@@ -86,7 +86,7 @@ class GraphNetwork(ABC):
             [
                 self.see(
                     {"patches": frame.to(**self.place).contiguous(), **shared},
-                    _part_of(on_step, 0, 1, number, 1, len(frames)),
+                    part_of(on_step, number / len(frames), (number + 1) / len(frames)),
                 )
                 for number, frame in enumerate(frames)
             ]
@@ -124,8 +124,3 @@ class GraphContext(ABC):
 
     def rewind(self, length: int) -> None:
         del self.tokens[length:]
-
-
-def _part_of(report: Report, low: float, high: float, start: int, count: int, of: int) -> Report:
-    """Reports `count` of `of` steps, which together fill the range from `low` to `high`."""
-    return lambda done: report(low + (high - low) * (start + done * count) / of)

@@ -72,6 +72,7 @@ class Writer:
         self.proto = onnx.GraphProto(name="graph")
         self._weights_file = weights_file
         self._integers: dict[Any, Value] = {}
+        self._shared: dict[torch.Tensor, Value] = {}
 
     def input(self, name: str, shape: Shape, dtype: torch.dtype | None = None) -> Value:
         kind = TYPES[dtype or self.dtype]
@@ -105,6 +106,12 @@ class Writer:
         if key not in self._integers:
             self._integers[key] = self.constant(torch.tensor(values, dtype=torch.int64))
         return self._integers[key]
+
+    def shared(self, tensor: torch.Tensor) -> Value:
+        """A constant that is written once, however often this same tensor is asked for."""
+        if tensor not in self._shared:
+            self._shared[tensor] = self.constant(tensor)
+        return self._shared[tensor]
 
     def weight(self, tensor: torch.Tensor) -> Value:
         return self.constant(tensor.to(self.dtype))

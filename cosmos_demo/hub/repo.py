@@ -10,7 +10,7 @@ from typing import Any
 import huggingface_hub as hf
 from filelock import FileLock
 from huggingface_hub import constants
-from huggingface_hub.errors import RevisionResolutionError
+from huggingface_hub.errors import HfHubHTTPError, RevisionResolutionError
 from huggingface_hub.file_download import repo_folder_name
 from tqdm import tqdm
 
@@ -46,13 +46,24 @@ def has_token() -> bool:
     return hf.get_token() is not None
 
 
-def token_opens(repo_id: str) -> bool:
-    if not has_token():
-        return False
-    with suppress(UserError), explained(repo_id):
-        hf.get_hf_file_metadata(hf.hf_hub_url(repo_id, "config.json"), timeout=_ANSWER_SECONDS)
-        return True
-    return False
+def download_obstacle(repo_id: str, size: int, seconds: float) -> str:
+    """Why `size` bytes of this repo could not be downloaded, or "" if nothing is in the way."""
+    cache = Path(constants.HF_HUB_CACHE).absolute()
+    if shutil.disk_usage(next(filter(Path.exists, (cache, *cache.parents)))).free < size:
+        return f"it needs {format_bytes(size)} of free disk space"
+    # The library's own timeout does not cover looking up the Hub's address.
+    run, url = RunContext(), hf.hf_hub_url(repo_id, "config.json")
+    timer = threading.Timer(seconds, run.stop.set)
+    timer.start()
+    try:
+        with explained(repo_id):
+            until_stopped(lambda: hf.get_hf_file_metadata(url, timeout=_ANSWER_SECONDS), run)
+    except (Stopped, UserError) as error:
+        refused = isinstance(error.__cause__, HfHubHTTPError)
+        return f"the Hugging Face Hub {'refused it' if refused else 'cannot be reached'}"
+    finally:
+        timer.cancel()
+    return ""
 
 
 class Repo:

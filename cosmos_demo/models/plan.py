@@ -32,6 +32,18 @@ class Footprint:
 
 
 @dataclass(frozen=True)
+class Speed:
+    """A prediction for a reasoner."""
+
+    text_seconds: float
+    seconds_a_clip_token: float
+    tokens_per_second: float
+
+    def first_token_seconds(self, clip_tokens: int) -> float:
+        return self.text_seconds + clip_tokens * self.seconds_a_clip_token
+
+
+@dataclass(frozen=True)
 class Plan:
     backend: str
     arithmetic: str
@@ -52,6 +64,12 @@ class Plan:
     buildable: bool = False
     # Its entry in `Builds`, where that is not its label.
     build_name: str = ""
+    # It is used only if `--precision` names it.
+    on_request: bool = False
+    # Only on a CPU, where it decides the default model and how much of a clip it sees.
+    speed: Speed | None = None
+    # Where it computes, if not on the machine's own device.
+    device_name: str = ""
 
     @property
     def precision(self) -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from cosmos_demo.catalog import Reasoner
 from cosmos_demo.engines.manager import Manager
-from cosmos_demo.errors import Stopped
+from cosmos_demo.errors import Stopped, UserError
 from cosmos_demo.events import Event, Note, Progress
 from cosmos_demo.profiles import profile_for
 from cosmos_demo.run import RunContext
@@ -18,7 +18,7 @@ from cosmos_demo.scratch import scratch_folder
 from cosmos_demo.settings import Settings, home, on_zerogpu, variables_set
 from cosmos_demo.ui.preflight import check_settings, owner_notes, shared_camera
 from cosmos_demo.ui.shutdown import Shutdown
-from cosmos_demo.workflows.warm_up import warm_up
+from cosmos_demo.workflows.warm_up import encode_examples, warm_up
 
 if TYPE_CHECKING:
     from cosmos_demo.ui.context import App
@@ -111,3 +111,6 @@ def _warm_up(app: "App") -> None:
                 print(failure, file=sys.stderr)
     elif manager.hosts(Reasoner):
         manager.preload(manager.reasoner(app.settings.model or None), stop)
+    if app.profile.prefill:
+        with suppress(Stopped, UserError):
+            encode_examples(app.ask_workflow, app.settings.model or None, stop, most=1)

@@ -3,11 +3,13 @@
 import threading
 from collections.abc import Generator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from cosmos_demo.catalog.reasoners import Family, Reasoner, Sampling
 from cosmos_demo.catalog.tasks import Task
+from cosmos_demo.engines.clip_budget import FEWEST_CLIP_TOKENS, ClipBudget
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Draft, Event, Sampled
@@ -38,10 +40,13 @@ class AskOptions:
     temperature: float | None = None
     # The rate at which a video with no timestamps was recorded.
     source_fps: float | None = None
+    # For all of the clip's frames together. It raises a CPU's smaller default.
+    clip_tokens: int | None = None
 
     def __post_init__(self) -> None:
         check_range("Frames a second", self.fps or 0, 0.001, 240)
         check_range("The number of frames", self.max_frames, 1, 100_000, whole=True)
+        check_range("The clip's tokens", self.clip_tokens, FEWEST_CLIP_TOKENS, 100_000, whole=True)
         check_range("The token limit", self.max_tokens, 1, 100_000, whole=True)
         check_range("The temperature", self.temperature, 0, 2)
         check_range("The source frame rate", self.source_fps, LOWEST_SOURCE_FPS, HIGHEST_SOURCE_FPS)
@@ -117,12 +122,18 @@ class AskWorkflow:
         stop, options, task = stop or threading.Event(), request.options, request.task
         looking = replace(options, max_frames=1) if request.on_one_frame else options
         # The file is read first, so that a bad one is refused before any download.
-        for event in self.sample(request.media, looking, stop, request.start, request.end):
+        sampling = partial(self.sample, request.media, looking, stop, request.start, request.end)
+        expected = self.manager.reasoner(options.model)
+        for event in sampling():
             yield event
         assert isinstance(event, Sampled)
         if event.clip.is_picture and (request.scan or (task and task.needs_video)):
             raise UserError("A picture has no events over time.", "Use a video, or another task.")
-        model = self.manager.reasoner(options.model)
+        yield from stream_events(partial(self.manager.fetch_reasoner, options.model), stop)
+        if (model := self.manager.reasoner(options.model)) != expected:
+            for event in sampling():
+                yield event
+            assert isinstance(event, Sampled)
         job = ReasonJob(
             clip=event.clip,
             think=options.think,
@@ -143,13 +154,31 @@ class AskWorkflow:
             part = (
                 request.media,
                 options.fps,
-                frame_count(model, options),
+                self.budget(model, options),
                 request.start,
                 request.end,
             )
             yield from stream_events(lambda run: scan.run(*part, run), stop)
             job = replace(job, question=scan.final_question())
         yield from self.manager.run(model, job, stop)
+
+    def budget(self, model: Reasoner, options: AskOptions) -> ClipBudget:
+        """More frames than the default bring more tokens with them, up to the family's own."""
+        default, family = self.manager.clip_budget(model), model.family
+        frames = int(options.max_frames or default.frames)
+        if frames > family.frame_limit:
+            problem = f"{model.name} cannot take {frames:,} frames."
+            raise UserError(problem, f"Use at most {family.frame_limit}.")
+        if options.clip_tokens and family.total_pixels is None:
+            problem = f"{model.name} sees every frame at one fixed size."
+            raise UserError(problem, "Leave the clip's tokens unset, and set the number of frames.")
+        if options.clip_tokens and options.clip_tokens > family.clip_tokens:
+            problem = f"{model.name} cannot take {int(options.clip_tokens):,} tokens for a clip."
+            raise UserError(problem, f"Use at most {family.clip_tokens:,}.")
+        grown = default.tokens * max(frames, default.frames) // default.frames
+        return ClipBudget(
+            family, frames, int(options.clip_tokens or min(grown, family.clip_tokens))
+        )
 
     def default_tokens(self, model: Reasoner) -> int:
         return min(model.family.max_tokens, self.profile.max_tokens or model.family.max_tokens)
@@ -166,10 +195,8 @@ class AskWorkflow:
 
         def work(run: RunContext) -> None:
             model = self.manager.reasoner(options.model)
-            rate, frames = options.fps, frame_count(model, options)
-            clip = self._clips.read(
-                media, model.family, rate, frames, run, start, end, options.source_fps
-            )
+            budget = self.budget(model, options)
+            clip = self._clips.read(media, budget, options.fps, run, start, end, options.source_fps)
             run.emit(Sampled(clip))
 
         return stream_events(work, stop)
@@ -187,13 +214,6 @@ def check_question(question: str) -> None:
     if not question.strip():
         raise UserError("The question is empty.", "Ask something, such as: What happens here?")
     check_length("The question", question)
-
-
-def frame_count(model: Reasoner, options: AskOptions) -> int:
-    frames, limit = int(options.max_frames or model.family.frames), model.family.frame_limit
-    if frames > limit:
-        raise UserError(f"{model.name} cannot take {frames:,} frames.", f"Use at most {limit}.")
-    return frames
 
 
 def sampling_for(family: Family, options: AskOptions) -> Sampling:

@@ -38,6 +38,9 @@ def compare_backends(
         partial(_answering, model) if isinstance(model, Reasoner) else partial(_generating, model)
     )
     for plan in plans_for(model, hardware, manager.builds(model, hardware)):
+        if plan.runs and plan.on_request:
+            yield Timing(model.name, plan.label, "", "It runs only if --precision names it.")
+            continue
         if not plan.runs:
             yield Timing(model.name, plan.label, "", plan.reason)
             continue
@@ -52,12 +55,16 @@ def compare_backends(
 
 
 def _answering(model: Reasoner, manager: Manager, run: RunContext) -> str:
+    budget = manager.clip_budget(model)
+
     def question(example: str, frames: int, tokens: int) -> ReasonJob:
-        clip = ClipReader().read(load_examples()[example].video, model.family, 4, frames, run)
+        clip = ClipReader().read(
+            load_examples()[example].video, replace(budget, frames=frames), 4, run
+        )
         return ReasonJob(clip, False, "Describe this video in detail.", Sampling(0), tokens)
 
     manager.complete(model, question("dominoes", 2, 2), Done, run)  # To warm up.
-    asked = question("warehouse", model.family.frames // 2, _TOKENS)
+    asked = question("warehouse", budget.frames // 2, _TOKENS)
     cold = manager.complete(model, asked, Done, run)
     again = replace(asked, question="Is it safe?", max_tokens=1)
     cached = manager.complete(model, again, Done, run)

@@ -8,6 +8,7 @@ from pathlib import Path
 from cosmos_demo.answers import Moment, parse_events
 from cosmos_demo.catalog.reasoners import Reasoner, Sampling
 from cosmos_demo.catalog.tasks import EVENT_FORM
+from cosmos_demo.engines.clip_budget import ClipBudget
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Done, Event, Found, Note, Progress
@@ -39,12 +40,12 @@ class Scan:
         self,
         media: Path | MemoryFrames,
         fps: float,
-        frames: int,
+        budget: ClipBudget,
         start: float,
         end: float | None,
         run: RunContext,
     ) -> None:
-        frames, family = max(frames, _FEWEST_FRAMES), self.model.family
+        frames, family = max(budget.frames, _FEWEST_FRAMES), self.model.family
         length = min(self.job.clip.duration, end or math.inf) - start
         count = max(1, math.ceil(round(length * fps) / frames))
         if (most := self.profile.most_scan_windows) and count > most:
@@ -57,7 +58,7 @@ class Scan:
             frames,
             start=start,
             end=end,
-            total_pixels=family.total_pixels,
+            total_pixels=budget.total_pixels,
             max_side=family.max_side,
             limits=self.profile.limits,
             stop=run.stop,

@@ -1,13 +1,18 @@
 """Load the app's models before anybody asks for them."""
 
+import threading
 from contextlib import suppress
 
 from cosmos_demo.backends.registry import traits_for
 from cosmos_demo.catalog.guards import TEXT_GUARD
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import UserError
-from cosmos_demo.run import RunContext
+from cosmos_demo.events import Sampled
+from cosmos_demo.examples import load_examples
+from cosmos_demo.models.reasoners.job import PrefillJob
+from cosmos_demo.run import ChildStop, RunContext
 from cosmos_demo.settings import Settings
+from cosmos_demo.workflows.ask import AskOptions, AskWorkflow
 from cosmos_demo.workflows.guarding import installed_guards
 
 
@@ -15,7 +20,7 @@ def warm_up(manager: Manager, settings: Settings, run: RunContext) -> list[UserE
     """On the caller's thread, with downloads. One that fails does not hold back the others."""
 
     def reasoner() -> None:
-        manager.load(manager.reasoner(settings.model), run)
+        manager.load(manager.fetch_reasoner(settings.model, run), run)
 
     def generator() -> None:
         model = manager.generator(settings.generator)
@@ -45,3 +50,18 @@ def _load_a_guard(manager: Manager, run: RunContext) -> None:
         with suppress(UserError):
             return manager.load(guard, run)
     return manager.load(last, run)
+
+
+def encode_examples(
+    ask_workflow: AskWorkflow, model: str | None, stop: threading.Event, most: int | None = None
+) -> None:
+    """Have a loaded reasoner watch the example clips, so that a question starts at once.
+
+    Any request for something else interrupts it.
+    """
+    manager, options = ask_workflow.manager, AskOptions(model)
+    reasoner = manager.reasoner(model)
+    for example in list(load_examples().values())[:most] if manager.is_loaded(reasoner) else ():
+        *_, sampled = ask_workflow.sample(example.video, options, ChildStop(stop))
+        assert isinstance(sampled, Sampled)
+        manager.prefill(reasoner, PrefillJob(sampled.clip, options.think), ChildStop(stop))

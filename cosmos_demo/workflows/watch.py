@@ -77,7 +77,7 @@ def _look(
     run: RunContext,
     ending: threading.Event,
 ) -> float:
-    model = manager.reasoner(options.model)
+    model = manager.fetch_reasoner(options.model, RunContext(run.emit, ending))
     if not manager.is_ready(model):
         # Apart, so that the frames are taken after a long load and not before it.
         if manager.files(model).find() is None:
@@ -85,7 +85,9 @@ def _look(
         background = not manager.builds_at_load(model)
         for event in manager.run(model, None, ChildStop(run.stop), background=background):
             run.emit(event)
-    if (window := feed.window(min(_MOST_FRAMES, model.family.frames // 4))) is None:
+    if (
+        window := feed.window(min(_MOST_FRAMES, max(2, manager.clip_budget(model).frames // 4)))
+    ) is None:
         return 0.0
     clip, seen_at = window
     height, width = clip.frames[0].shape[:2]

@@ -115,3 +115,9 @@ def steps():
 
     with torch.nn.modules.module.register_module_forward_pre_hook(hook):
         yield watched
+
+
+@pytest.fixture
+def short_onnx_check(monkeypatch):
+    monkeypatch.setattr("cosmos_demo.backends.onnx.convert._CLIPS", 1)
+    monkeypatch.setattr("cosmos_demo.backends.onnx.convert._TOKENS", 16)

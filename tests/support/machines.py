@@ -1,6 +1,8 @@
 """Hardware facts to plan against."""
 
-from cosmos_demo.hardware import Gpu, Hardware, Memory
+from dataclasses import replace
+
+from cosmos_demo.hardware import CpuSpeed, Gpu, Hardware, Memory
 
 GB = 10**9
 
@@ -12,3 +14,9 @@ def cpu(gigabytes=16, bf16=False):
 def gpu(gigabytes, capability=(8, 9), name="Test GPU", unified=False):
     memory = Memory(int(gigabytes * GB), int(gigabytes * GB))
     return Hardware(Memory(64 * GB, 64 * GB), Gpu(name, capability, memory, unified))
+
+
+def laptop(gigabytes=16, times_as_fast=1.0):
+    """A CPU with onnxruntime. At 1.0, Cosmos is just fast enough on it."""
+    rates = (times_as_fast * 1e9 * rate for rate in (100, 12, 80, 30, 160))
+    return replace(cpu(gigabytes), onnxruntime="1.0", cpu_speed=CpuSpeed(*rates))

@@ -37,7 +37,7 @@ class Session:
         self._session.run_with_iobinding(binding.native)
 
     def run_watched(self, binding: "Binding", rows: int, on_step: Report) -> None:
-        """For a long run. `on_step` hears an estimate of the fraction done, and ends it by raising."""
+        """For a long run. `on_step` hears the estimated fraction done, and may raise to end it."""
         on_step(0.0)
         options, started = onnxruntime.RunOptions(), time.perf_counter()
         options.log_severity_level, expected = _ONLY_FATAL, self._seconds_a_row * rows

@@ -57,7 +57,10 @@ def largest_inputs(
     model: Any, prompter: Prompter, report: Callable[[float], None]
 ) -> dict[str, float]:
     """By name under the language model's layers. `report` hears a fraction, and may raise."""
-    network, largest = TorchNetwork(model, prompter.adapter), dict.fromkeys(layer_linears(model), 0.0)
+    network, largest = (
+        TorchNetwork(model, prompter.adapter),
+        dict.fromkeys(layer_linears(model), 0.0),
+    )
 
     def note(name: str, layer: Any, arguments: tuple[torch.Tensor]) -> None:
         largest[name] = max(largest[name], _HEADROOM * float(arguments[0].abs().max()))

@@ -1,6 +1,5 @@
 """Hold an engine against PyTorch on this GPU, for agreement and for speed."""
 
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,24 +8,15 @@ from typing import Any
 
 import torch
 
-from cosmos_demo.backends.agreement import Agreement, compare, trace
+from cosmos_demo.backends.agreement import LIMITS, check_questions, compare, trace
 from cosmos_demo.catalog.generators import Generator
-from cosmos_demo.catalog.reasoners import Reasoner, Sampling
+from cosmos_demo.catalog.reasoners import Reasoner
 from cosmos_demo.errors import Stopped
-from cosmos_demo.examples import load_examples
-from cosmos_demo.media import read_clip
 from cosmos_demo.models.generators.job import GenerateJob
 from cosmos_demo.models.loaded import release_memory
-from cosmos_demo.models.reasoners.job import ReasonJob
 from cosmos_demo.recipe import Recipe
 from cosmos_demo.run import Report, RunContext
 
-# The least top-1 and the most KL that pass.
-LIMITS = {
-    "bf16": Agreement(0.85, 0.02),
-    "fp16": Agreement(0.85, 0.02),
-    "fp8": Agreement(0.7, 0.15),
-}
 MOST_DENOISER_ERROR = 0.08
 _FRAMES, _SIDE, _TOKENS, _TIMED_PASSES = 8, 640, 32, 3
 Load = Callable[[], Any]
@@ -68,14 +58,14 @@ def check_engine(
         return run.reporter(f"Checking the {precision.upper()} engine: {which}")
 
     if isinstance(model, Reasoner):
-        jobs = _questions(run.stop)
+        jobs = check_questions(run, _FRAMES, _SIDE, _TOKENS)
         leader = trace(load_peer(), jobs, None, reporter("PyTorch"))
         release_memory()
         follower = trace(load_engine(), jobs, leader, reporter("TensorRT"))
         found, limit = compare(leader, follower), LIMITS[precision]
-        agrees = found.top_1 >= limit.top_1 and found.kl <= limit.kl
+
         speedup = leader.seconds_for_an_answer / follower.seconds_for_an_answer
-        return Finding(agrees, str(found), str(limit), speedup)
+        return Finding(found.is_within(limit), str(found), str(limit), speedup)
     expected, peer_seconds = _first_pass(load_peer(), model, reporter("PyTorch"))
     release_memory()
     computed, seconds = _first_pass(load_engine(), model, reporter("TensorRT"))
@@ -86,19 +76,6 @@ def check_engine(
         f"{MOST_DENOISER_ERROR:.0%}",
         peer_seconds / seconds,
     )
-
-
-def _questions(stop: threading.Event) -> list[ReasonJob]:
-    return [
-        ReasonJob(
-            read_clip(example.video, max_frames=_FRAMES, max_side=_SIDE, stop=stop),
-            True,
-            example.questions[0],
-            Sampling(temperature=0),
-            _TOKENS,
-        )
-        for example in load_examples().values()
-    ]
 
 
 def _first_pass(

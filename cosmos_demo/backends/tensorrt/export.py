@@ -61,7 +61,9 @@ class Export:
         linears = layer_linears(weights)
         operators = Operators(dtype, {linears[name]: size for name, size in ranges.items()})
         report = self.run.reporter("Exporting the vision tower")
-        write_vision(work / "vision.onnx", prompter.adapter.vision_tower(weights), operators, report)
+        write_vision(
+            work / "vision.onnx", prompter.adapter.vision_tower(weights), operators, report
+        )
         report = self.run.reporter("Exporting the decoder")
         write_decoder(work / "decoder.onnx", weights, operators, report)
 

@@ -21,7 +21,10 @@ class TensorRtNetwork(GraphNetwork):
         assert load.hardware.tensorrt is not None
         self._vision = TensorRtEngine(load.hardware.tensorrt, folder / "vision.engine")
         self.decoder = TensorRtEngine(load.hardware.tensorrt, folder / "decoder.engine")
-        self._profile, dtype = profile_for(model), getattr(torch, TORCH_DTYPES[load.plan.arithmetic])
+        self._profile, dtype = (
+            profile_for(model),
+            getattr(torch, TORCH_DTYPES[load.plan.arithmetic]),
+        )
         super().__init__(model, load.folder, dtype, load.hardware.device, self._profile["new"][2])
         self._held_bytes = load.plan.footprint.resident
         rows = torch.zeros(self._profile["past"][2], *cache_row(self.config), **self.place)

@@ -4,8 +4,9 @@ from itertools import product
 
 from cosmos_demo.catalog.reasoners import Reasoner
 from cosmos_demo.hardware import Hardware
-from cosmos_demo.models.plan import Plan, need_sentence, precisions
+from cosmos_demo.models.plan import BYTES_PER_VALUE, Plan, need_sentence, precisions
 from cosmos_demo.models.reasoners.memory import estimate_footprint, with_context
+from cosmos_demo.models.reasoners.speed import estimate_speed
 
 DENSE, PACKED = "torch", "fake-quant"
 
@@ -22,7 +23,9 @@ def _dense(model: Reasoner, hardware: Hardware, arithmetic: str, why: str) -> Pl
     footprint = estimate_footprint(model, arithmetic)
     need = need_sentence(footprint, arithmetic, hardware)
     runs = footprint.total <= hardware.memory.free
-    return Plan(DENSE, arithmetic, runs, f"{need} {why}." if runs else need, footprint)
+    cpu = hardware.cpu_speed if arithmetic == "fp32" else None
+    speed = cpu and estimate_speed(model, cpu, BYTES_PER_VALUE[arithmetic], int8=False)
+    return Plan(DENSE, arithmetic, runs, f"{need} {why}." if runs else need, footprint, speed=speed)
 
 
 def _packed(model: Reasoner, hardware: Hardware, packing: str) -> Plan:

@@ -32,8 +32,14 @@ def files(model: Reasoner) -> hub.Files:
     return files_at(model.id, model.name)
 
 
-def opens(model: Reasoner) -> bool:
-    return files(model).find() is not None or hub.token_opens(model.id)
+def obstacle(model: Reasoner, seconds: float) -> str:
+    """Why it is not at hand and cannot be downloaded, or "" if it can. It answers in `seconds`."""
+    if files(model).find():
+        return ""
+    if model.gated and not hub.has_token():
+        return "it needs a Hugging Face token"
+    # In 16 bits, and half as much again for what a backend makes of it.
+    return hub.download_obstacle(model.id, 3 * model.shape.parameters, seconds)
 
 
 def files_at(place: str, name: str) -> hub.Files:

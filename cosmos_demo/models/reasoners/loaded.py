@@ -33,7 +33,8 @@ def load_reasoner(
     load.run.check()
     model = with_context(model, load.plan.context_tokens)
     network = load_network(model, load)
-    return LoadedReasoner(model, prompter, network, load.plan, load.hardware.device_name)
+    device = load.plan.device_name or load.hardware.device_name
+    return LoadedReasoner(model, prompter, network, load.plan, device)
 
 
 class LoadedReasoner:

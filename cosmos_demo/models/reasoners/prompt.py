@@ -145,5 +145,3 @@ def _message(role: str, text: str) -> dict[str, Any]:
 def _is_still(clip: Clip) -> bool:
     """A one-frame video goes as a picture: the Qwen processor refuses it as a video."""
     return len(clip.frames) == 1
-
-

@@ -38,6 +38,7 @@ def add_ask_endpoint(app: App) -> None:
         end: float | None = None,
         scan: bool = False,
         source_fps: float | None = None,
+        clip_tokens: int | None = None,
     ) -> Iterator[dict[str, Any]]:
         """Answer a question about a video or picture. The last result is the whole reply."""
         with api_errors(), visits.of(request).call() as stop, ExitStack() as files:
@@ -45,7 +46,14 @@ def add_ask_endpoint(app: App) -> None:
                 raise UserError("No file was sent.", "Pass media=handle_file(PATH).")
             fps = DEFAULT_FPS if fps is None else fps
             options = AskOptions(
-                menu.allowed(model), think, fps, max_frames, max_tokens, temperature, source_fps
+                menu.allowed(model),
+                think,
+                fps,
+                max_frames,
+                max_tokens,
+                temperature,
+                source_fps,
+                clip_tokens,
             )
             asked = AskRequest(
                 files.enter_context(visits.uploads.using(media)),
@@ -87,6 +95,7 @@ def add_ask_endpoint(app: App) -> None:
             gr.Number(None, label="Where to end, in seconds"),
             gr.Checkbox(label="Go through a long clip window by window first"),
             gr.Number(None, label="The frame rate of a video that has no timestamps"),
+            gr.Number(None, label="Most tokens for the clip"),
         ]
         gr.Button().click(ask, inputs, gr.JSON(label="Reply"), api_name="ask")
     assert isinstance(hidden.parent, gr.Blocks)

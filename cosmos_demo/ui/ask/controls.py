@@ -13,6 +13,7 @@ from cosmos_demo.ui.calls import page_call
 from cosmos_demo.ui.markup import picture_uri
 from cosmos_demo.ui.media_panel import media_panel_widget
 from cosmos_demo.ui.models import empty_card
+from cosmos_demo.ui.offer import offer_widget
 from cosmos_demo.ui.theme import widget
 from cosmos_demo.workflows.ask import DEFAULT_FPS, AskOptions
 
@@ -53,6 +54,7 @@ class Controls:
             self.max_tokens,
             self.temperature,
             self.source_fps,
+            self.clip_tokens,
         }
 
     def options(self, values: dict[Any, Any]) -> AskOptions:
@@ -67,6 +69,7 @@ class Controls:
             max_tokens=number(self.max_tokens),
             temperature=number(self.temperature),
             source_fps=number(self.source_fps),
+            clip_tokens=number(self.clip_tokens),
         )
 
     def redraw(self, conversation: Conversation) -> dict[Any, Any]:
@@ -83,6 +86,7 @@ class Controls:
 
     def _add_conversation(self) -> None:
         self.card = empty_card()
+        self.offer = offer_widget("ask-offer")
         self.transcript = widget("transcript", Conversation().view())
         tasks = [
             {"name": t.name, "title": t.title, "onOneFrame": t.on_one_frame} for t in TASKS.values()
@@ -118,9 +122,12 @@ class Controls:
                 self.max_frames = _choice("Most frames", (2, 4, 8, 16, 32, 64, 128, 256))
                 self.max_tokens = _choice("Most tokens", (16, 64, 256, 1024, 4096, 8192))
                 self.temperature = _choice("Temperature", (0, 0.3, 0.6, 0.8, 1))
-            rates = (1, 2, 5, 10, 12, 15, 20, 24, 25, 30, 40, 50, 60, 90, 120)
-            self.source_fps = _choice("Source frame rate", rates)
-            self.source_fps.info = "For a video with no timestamps, such as a .h264 file"
+            with gr.Row():
+                self.clip_tokens = _choice("Detail", (256, 512, 1024, 2048, 4096))
+                self.clip_tokens.info = "Tokens for the whole clip. More is sharper, and slower"
+                rates = (1, 2, 5, 10, 12, 15, 20, 24, 25, 30, 40, 50, 60, 90, 120)
+                self.source_fps = _choice("Source frame rate", rates)
+                self.source_fps.info = "For a video with no timestamps, such as a .h264 file"
 
 
 def _choice(label: str, numbers: tuple[float, ...]) -> gr.Dropdown:

@@ -12,10 +12,11 @@ from cosmos_demo.ui.ask.chat_actions import ChatActions
 from cosmos_demo.ui.ask.controls import Controls
 from cosmos_demo.ui.ask.conversation import Conversation
 from cosmos_demo.ui.ask.media_actions import MediaActions
-from cosmos_demo.ui.ask.models import reasoner_card
+from cosmos_demo.ui.ask.models import reasoner_card, reasoner_offer
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.media_panel import after_opening
 from cosmos_demo.ui.models import card_or_error
+from cosmos_demo.ui.offer import NO_OFFER
 from cosmos_demo.ui.theme import PRIVATE_EVENT
 from cosmos_demo.workflows.checks import well_formed
 from cosmos_demo.workflows.export import EXPORTERS
@@ -41,11 +42,19 @@ def add_ask_tab(page: gr.Blocks, app: App) -> MediaActions:
     chat = ChatActions(ask_workflow, visits, controls, app.answer_streams)
     redrawn = controls.redrawn
 
-    def describe_model(name: str | None) -> str:
-        manager = ask_workflow.manager
-        return card_or_error(
-            lambda: reasoner_card(manager, menu, manager.reasoner(menu.allowed(name)))
-        )
+    def describe_model(name: str | None) -> tuple[str, dict[str, Any]]:
+        manager, offer = ask_workflow.manager, NO_OFFER
+
+        def card() -> str:
+            nonlocal offer
+            model = manager.reasoner(menu.allowed(name))
+            offer = reasoner_offer(manager, menu, model)
+            return reasoner_card(manager, menu, model)
+
+        return card_or_error(card), offer
+
+    def take_offer(event: gr.EventData) -> str | None:
+        return menu.allowed(str(event._data.get("name")))
 
     def initial_model() -> str | None:
         return ask_workflow.manager.reasoner(menu.initial).id if menu.models else None
@@ -57,7 +66,12 @@ def add_ask_tab(page: gr.Blocks, app: App) -> MediaActions:
     }
     controls.media_panel.upload(media.open_upload, **opening, **PRIVATE_EVENT)
     controls.examples.select(media.open_example, **opening, **PRIVATE_EVENT)
-    sampling = [controls.model.change, controls.fps.change, controls.max_frames.change]
+    sampling = [
+        controls.model.change,
+        controls.fps.change,
+        controls.max_frames.change,
+        controls.clip_tokens.change,
+    ]
     resampled: dict[str, Any] = {
         "inputs": controls.settings,
         "outputs": [controls.strip, controls.timeline],
@@ -74,7 +88,11 @@ def add_ask_tab(page: gr.Blocks, app: App) -> MediaActions:
         "trigger_mode": "multiple",
         "js": after_opening("ask-media"),
     }
-    card: dict[str, Any] = {"inputs": controls.model, "outputs": controls.card, **PRIVATE_EVENT}
+    card: dict[str, Any] = {
+        "inputs": controls.model,
+        "outputs": [controls.card, controls.offer],
+        **PRIVATE_EVENT,
+    }
     typed = [controls.ask.click, controls.question.submit]
     gr.on(typed, chat.ask_typed, **answering, **PRIVATE_EVENT).then(describe_model, **card)
     clicked = [controls.transcript.submit, controls.tasks.submit, controls.timeline.submit]
@@ -83,6 +101,9 @@ def add_ask_tab(page: gr.Blocks, app: App) -> MediaActions:
     controls.stop.click(chat.stop, queue=False, **PRIVATE_EVENT)
     controls.clear.click(chat.clear, outputs=redrawn, **PRIVATE_EVENT)
 
+    controls.offer.submit(take_offer, outputs=controls.model, **PRIVATE_EVENT).then(
+        describe_model, **card
+    )
     controls.model.input(describe_model, trigger_mode="always_last", **card)
     page.load(initial_model, outputs=controls.model, **PRIVATE_EVENT).then(describe_model, **card)
     return media

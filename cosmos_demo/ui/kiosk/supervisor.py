@@ -8,15 +8,12 @@ from contextlib import suppress
 
 from cosmos_demo.catalog import Generator, Reasoner
 from cosmos_demo.errors import Outage, Stopped, UserError
-from cosmos_demo.events import Event, Progress, Sampled
-from cosmos_demo.examples import load_examples
-from cosmos_demo.models.reasoners.job import PrefillJob
+from cosmos_demo.events import Event, Progress
 from cosmos_demo.run import RunContext
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.kiosk.content import KioskContent, load_content
-from cosmos_demo.workflows.ask import AskOptions
 from cosmos_demo.workflows.report import progress_text
-from cosmos_demo.workflows.warm_up import warm_up
+from cosmos_demo.workflows.warm_up import encode_examples, warm_up
 
 _SECONDS_BETWEEN_TRIES = 5
 _TRIES_BEFORE_OPENING = 24
@@ -81,17 +78,9 @@ class Supervisor:
             self.status = failures[0].problem
             if app.shutdown.wait(_SECONDS_BETWEEN_TRIES):
                 raise Stopped
-        with suppress(UserError):
-            self._encode_examples()
-
-    def _encode_examples(self) -> None:
-        app, options = self._app, AskOptions(self._app.settings.model)
         self.status = "Watching the examples"
-        for example in load_examples().values():
-            *_, sampled = app.ask_workflow.sample(example.video, options, app.shutdown.stop_flag())
-            assert isinstance(sampled, Sampled)
-            job = PrefillJob(sampled.clip, options.think)
-            app.manager.prefill(app.manager.reasoner(options.model), job, app.shutdown.stop_flag())
+        with suppress(UserError):
+            encode_examples(app.ask_workflow, app.settings.model, app.shutdown.stop_flag())
 
     def _show(self, event: Event) -> None:
         if isinstance(event, Progress):

@@ -34,7 +34,9 @@ def engine_for(tensorrt, manager, tmp_path):
         model, hardware = manager.reasoner(str(folder)), gpu_on_the_cpu()
         model = replace(model, family=replace(model.family, context_tokens=context_tokens))
         weights, operators = load_model("tiny", folder, None, "cpu"), Operators(torch.float32)
-        write_vision(tmp_path / "vision.onnx", adapter_for(model.family).vision_tower(weights), operators, id)
+        write_vision(
+            tmp_path / "vision.onnx", adapter_for(model.family).vision_tower(weights), operators, id
+        )
         write_decoder(tmp_path / "decoder.onnx", weights, operators, id)
         for graph in tmp_path.glob("*.onnx"):
             plan, profile = graph.with_suffix(".engine"), limits.profile_for(model)
@@ -84,7 +86,7 @@ def test_the_cache_stays_in_one_buffer_and_new_rows_land_right_after_the_past(
 ):
     engine = engine_for(reasoner())
     reply(engine, job(max_tokens=5))
-    rows = engine.backend.buffer.rows
+    rows = engine.network.buffer.rows
     steps = [(shapes["past"][0], places) for shapes, places in tensorrt.calls if "past" in shapes]
     assert len(steps) == 6
     for length, places in steps:
@@ -97,7 +99,7 @@ def test_stop_while_a_clip_is_read_gives_its_rows_back(engine_for, reasoner):
         stop.clear()
         with pytest.raises(Stopped):
             reply(engine, job(), stop, lambda event: event.fraction > 0 and stop.set())
-    assert engine.backend.buffer._spans == []
+    assert engine.network.buffer._spans == []
     assert reply(engine, job(max_tokens=4)).draft.tokens == Stock(reasoner()).tokens(
         job(max_tokens=4)
     )
