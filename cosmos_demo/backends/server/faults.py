@@ -107,7 +107,7 @@ def not_understood(address: Address) -> Fault:
 def refusal(status: int, body: Any, address: Address) -> Fault:
     """`status` is 0 for an error that came inside a stream or a job."""
     said = _quote(body, address)
-    server, quote = address.label, f" It said: {said}" if said else ""
+    server, quote = address.label, f" It said: {said.rstrip('.')}." if said else ""
     passing = ""
     if status in (401, 403):
         problem = f"{server} {'refused the key' if address.key else 'wants a key'}."
