@@ -3,12 +3,16 @@
   let lineage = [];
   let byKeyboard = false;
   let timer = null;
+  let checksLost = 0;
   const isShown = (node) => node.isConnected && node.getClientRects().length > 0 && !node.closest("[inert]");
   const PREFERRED = ["button.stop, button.primary", "button:enabled, summary, textarea"];
 
   function refocus() {
     const active = document.activeElement;
-    if (isShown(lineage[0]) || (active !== document.body && isShown(active))) return;
+    const isLost = !isShown(lineage[0]) && (active === document.body || !isShown(active));
+    checksLost = isLost ? checksLost + 1 : 0;
+    // Not at the first check, when the replacement may not be there yet.
+    if (checksLost < 2) return;
     for (const around of lineage.filter(isShown)) {
       const next = PREFERRED.flatMap((kind) => [...around.querySelectorAll(kind)]).find(isShown);
       if (next) return next.focus({ preventScroll: true });
