@@ -6,6 +6,7 @@ import sys
 
 NAMES = (
     "ask_speed",
+    "ask_cpu",
     "ask_memory",
     "media",
     "generate_speed",
