@@ -18,7 +18,7 @@ class Thinking(Enum):
 
     INSTRUCTED = "an instruction after the question; the model writes both tags"
     TEMPLATE = "a switch in the chat template, which opens the tag itself"
-    PROMPTED = "the model cannot think; it is led to describe the scene, then to answer"
+    PROMPTED = "the model cannot think; it is asked to describe the scene, then to answer"
     OWN = "nothing is known of the model, so it thinks or not as it was trained to"
 
 
@@ -53,8 +53,8 @@ class Family:
     runs_on_edge_llm: bool = True
     # Whether its TensorRT engine is FP8 wherever the GPU has that.
     fp8_by_default: bool = True
-    # Its file in models/reasoners/families/.
-    adapter: str = "qwen3_vl"
+    # The module with its `ADAPTER`. One that starts with a dot is in models/reasoners/families/.
+    adapter: str = ".qwen3_vl"
     # False leaves it to PyTorch on a CPU, and its adapter then describes no vision tower.
     exports_to_onnx: bool = True
 
@@ -84,7 +84,7 @@ EDGE = replace(
     frames_per_token=1,
     # NVIDIA found that FP8 changed all of Edge's answers about media, and was hardly faster.
     fp8_by_default=False,
-    adapter="cosmos3_edge",
+    adapter=".cosmos3_edge",
 )
 SMOLVLM = Family(
     model_type="smolvlm",
@@ -103,7 +103,7 @@ SMOLVLM = Family(
     stand_in=True,
     exports_to_tensorrt=False,
     runs_on_edge_llm=False,
-    adapter="smolvlm",
+    adapter=".smolvlm",
 )
 
 FAMILIES = {family.model_type: family for family in (REASON2, NANO, EDGE, SMOLVLM)}

@@ -67,7 +67,7 @@ def build_reasoner(
     """With `script`, a list of distinct tokens, it recites them; a repeated one makes it loop."""
     tokenizer = byte_tokenizer(script or (), special_think_tags)
     torch.manual_seed(1)
-    model = tf.AutoModelForImageTextToText.from_config(_config(architecture, tokenizer, spread))
+    model = tf.AutoModelForImageTextToText.from_config(tiny_config(architecture, tokenizer, spread))
     model.generation_config.eos_token_id = tokenizer.eos_token_id
     model.generation_config.pad_token_id = tokenizer.pad_token_id
     if script:
@@ -79,7 +79,7 @@ def build_reasoner(
     return folder
 
 
-def _config(architecture, tokenizer, spread):
+def tiny_config(architecture, tokenizer, spread):
     text = {
         "vocab_size": len(tokenizer),
         "hidden_size": 64,

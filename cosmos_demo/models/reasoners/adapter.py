@@ -92,7 +92,7 @@ class Adapter:
 
 
 def adapter_for(family: Family) -> Adapter:
-    adapter: Adapter = import_module(f"{__package__}.families.{family.adapter}").ADAPTER
+    adapter: Adapter = import_module(family.adapter, f"{__package__}.families").ADAPTER
     return adapter
 
 

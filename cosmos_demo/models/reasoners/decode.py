@@ -14,11 +14,10 @@ from cosmos_demo.models.reasoners.network import Context
 from cosmos_demo.models.reasoners.reply import Reply
 from cosmos_demo.models.reasoners.sampling import next_token
 
-# A model that cannot think is started on a description, then handed the cue to answer.
-_LEAD_IN = f"{THINK_OPEN}\nFirst, what I can see:"
-_CUE = f"\n{THINK_CLOSE}\nFinal answer:"
-# In tokens. Once it is long enough, the description ends at its next full stop.
-_DESCRIPTION_LEAST, _DESCRIPTION_ENOUGH, _DESCRIPTION_MOST = 8, 64, 128
+# In tokens. Once it is long enough, a prompted description ends at its next full stop.
+_DESCRIPTION_LEAST, _DESCRIPTION_ENOUGH, _DESCRIPTION_MOST = 8, 40, 96
+# An answer may repeat this many words in a row from that description.
+_MOST_WORDS_COPIED = 8
 # Long text goes in pieces, so that Stop is heard and activations stay small.
 _TOKENS_A_STEP = 256
 
@@ -40,7 +39,7 @@ class Decoder:
         limit: int,
         least: int = 0,
         enough: Callable[[], bool] = lambda: False,
-        banned: Collection[int] = (),
+        refuses: Callable[[int], bool] = lambda token: False,
     ) -> Finish:
         """Write until the model ends, `enough` says so, or `limit` tokens are written in all.
 
@@ -56,9 +55,8 @@ class Decoder:
                 continue
             if self.written < may_end_at:
                 logits[list(self.end_tokens)] = -math.inf
-            if banned:
-                logits[list(banned)] = -math.inf
-            token = next_token(logits, self.sampling, seen)
+            while refuses(token := next_token(logits, self.sampling, seen)):
+                logits[token] = -math.inf
             self.last_token_at = time.perf_counter()
             self.first_token_at = self.first_token_at or self.last_token_at
             self.written += 1
@@ -85,14 +83,13 @@ class Decoder:
             return finish
         reply.insert(encode(f"\n{THINK_CLOSE}\n\n"), THINK_CLOSE)
         reopening = encode(THINK_OPEN)
-        return self.write(limit, least=1, banned=reopening if len(reopening) == 1 else ())
+        return self.write(limit, least=1, refuses=lambda token: [token] == reopening)
 
-    def write_prompted(
-        self, limit: int, encode: Callable[[str], list[int]], seconds: float | None = None
-    ) -> Finish:
+    def write_prompted(self, limit: int, question: list[int], seconds: float | None) -> Finish:
+        """The prompt asks for a description, which is shown as a thought. `question` follows it."""
         reply, splitter = self.reply, self.reply.splitter
-        if not reply.tokens:
-            reply.insert(encode(_LEAD_IN), _LEAD_IN)
+        if not (reply.tokens or splitter.thinking):
+            reply.insert([], THINK_OPEN)
 
         def described() -> bool:
             long_enough = len(reply.tokens) >= _DESCRIPTION_ENOUGH
@@ -107,12 +104,23 @@ class Decoder:
             most = min(_DESCRIPTION_MOST, limit // 2)
             if self.write(most, _DESCRIPTION_LEAST, described) == "stopped":
                 return "stopped"
-            if splitter.thinking:
-                reply.insert(encode(_CUE), THINK_CLOSE)
-            else:
-                reply.insert(encode(_CUE.partition(THINK_CLOSE)[2]), "")
-        return self.write(limit, least=0 if splitter.answer else 1)
+            reply.insert(question, THINK_CLOSE)
+        return self.write(
+            limit,
+            least=0 if splitter.answer else 1,
+            refuses=lambda token: _copies(splitter.reasoning, splitter.answer, reply.text_of(token)),
+        )
 
     def _unread(self) -> list[int]:
         read = len(self.context.tokens)
         return self.prompt[read:] + self.reply.tokens[max(0, read - len(self.prompt)) :]
+
+
+def _copies(reasoning: str, answer: str, piece: str) -> bool:
+    """Whether `piece` starts a word that makes the answer copy too much of the reasoning."""
+    thought = reasoning.split()
+    count = min(_MOST_WORDS_COPIED, len(thought) - 1)
+    ending = answer.split()[-count:]
+    if count < 2 or len(ending) < count or not piece[:1].isspace():
+        return False
+    return " ".join([*ending, piece.strip()]) in " ".join(thought)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 
 from cosmos_demo.answers import THINK_CLOSE, THINK_OPEN, ThinkingSplitter
-from cosmos_demo.catalog.reasoners import Reasoner, Thinking
+from cosmos_demo.catalog.reasoners import Reasoner
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Done, Draft, Progress
 from cosmos_demo.models.loaded import LoadRequest
@@ -22,7 +22,7 @@ from cosmos_demo.models.reasoners.weights import load_processor
 from cosmos_demo.run import RunContext
 from cosmos_demo.units import count_of
 
-# Room for a few words, and for the words that a prompted trace adds.
+# Room for a few words, and for the tag that closes an overdue thought.
 _FEWEST_FREE_TOKENS = 64
 
 
@@ -107,13 +107,15 @@ class LoadedReasoner:
         context, resume = clip.context, job.resume or Draft()
         prompt = context.tokens[: clip.length] + self.prompter.encode(clip.bridge + rendered.tail)
         given = prompt + list(resume.tokens)
-        limit = min(job.max_tokens, self._room_after(len(given)))
-        self._clips.make_room(key, len(given) + limit)
+        question = self.prompter.encode(rendered.after_description)
+        used = len(given) + (0 if THINK_CLOSE in resume.text else len(question))
+        limit = min(job.max_tokens, self._room_after(used))
+        self._clips.make_room(key, used + limit)
         # The last token is always run again, for its logits.
         kept = _shared_length(context.tokens, given[:-1])
         context.rewind(kept)
 
-        prompted = job.think and self._model.family.thinking is Thinking.PROMPTED
+        prompted = bool(question)
         splitter = ThinkingSplitter(opened=rendered.opens_thought, expected=job.think)
         reply = Reply(
             splitter,
@@ -125,7 +127,7 @@ class LoadedReasoner:
         )
         decoder = Decoder(context, prompt, reply, job.sampling, self._end_tokens, run.stop)
         if prompted:
-            finish = decoder.write_prompted(limit, self.prompter.encode, job.think_seconds)
+            finish = decoder.write_prompted(limit, question, job.think_seconds)
         elif job.think_seconds:
             finish = decoder.write_in_time(limit, self.prompter.encode, job.think_seconds)
         else:
@@ -145,7 +147,7 @@ class LoadedReasoner:
                 precision=self._plan.precision,
                 device=self._device,
                 frame_times=tuple(job.clip.times),
-                prompt_tokens=len(prompt),
+                prompt_tokens=len(prompt) + len(question),
                 cached_tokens=kept if was_cached else 0,
                 new_tokens=decoder.written,
                 first_token_seconds=max(0.0, decoder.first_token_at - started),

@@ -20,7 +20,8 @@ from cosmos_demo.models.reasoners.adapter import adapter_for
 from cosmos_demo.models.reasoners.job import Exchange, PrefillJob, ReasonJob
 
 _WIDEST_ASPECT = 190
-# Marks where the first question starts in a rendered template. No user text comes before it.
+_DESCRIBE = "In two sentences, describe the place and the main objects in it."
+# Marks where a rendered template is cut: before the first question, and at a description.
 _SEAM = "\ue000seam\ue000"
 
 
@@ -28,6 +29,8 @@ _SEAM = "\ue000seam\ue000"
 class Rendered:
     head: str
     tail: str
+    # For a model that is prompted to describe the clip: what follows its description.
+    after_description: str = ""
 
     @property
     def opens_thought(self) -> bool:
@@ -48,7 +51,8 @@ class Prompter:
         self._family = family
         self.adapter = adapter_for(family)
         self.tokenizer = processor.tokenizer
-        self._as_text = defuser(self.tokenizer, THINK_OPEN, THINK_CLOSE)
+        defuse = defuser(self.tokenizer, THINK_OPEN, THINK_CLOSE)
+        self._as_text = lambda text: defuse(text).replace(_SEAM, "seam")
 
     def render(self, job: PrefillJob) -> Rendered:
         turns = [*job.history, Exchange(job.question, "")] if isinstance(job, ReasonJob) else []
@@ -58,8 +62,8 @@ class Prompter:
         text = self._processor.apply_chat_template(
             messages, add_generation_prompt=True, tokenize=False, **switch
         )
-        head, _, tail = text.partition(_SEAM)
-        return Rendered(head, tail)
+        head, tail, *after = text.split(_SEAM)
+        return Rendered(head, tail.rstrip(" "), *after) if after else Rendered(head, tail)
 
     def clip_prompt(self, clip: Clip, head: str) -> ClipPrompt:
         if not clip.frames:
@@ -100,6 +104,9 @@ class Prompter:
             messages.append(_message("user", self._as_text(turn.question)))
             messages.append(_message("assistant", self._as_text(turn.answer)))
         messages.pop()
+        if job.think and self._family.thinking is Thinking.PROMPTED:
+            # First, so that a follow-up such as "Why?" still follows the answer that it is about.
+            messages[:0] = [_message("user", _DESCRIBE), _message("assistant", _SEAM)]
         if job.think and self._family.thinking is Thinking.INSTRUCTED:
             messages[-1]["content"][0]["text"] += f"\n\n{THINKING_INSTRUCTION}"
         first = messages[0]["content"]

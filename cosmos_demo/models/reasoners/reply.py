@@ -44,6 +44,9 @@ class Reply:
             self._undecoded.clear()
             self._show(text)
 
+    def text_of(self, token: int) -> str:
+        return self._decode([token])
+
     def insert(self, tokens: list[int], shown: str) -> None:
         """Put words in the model's mouth. The reader sees `shown` in their place."""
         self.tokens += tokens

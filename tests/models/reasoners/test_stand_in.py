@@ -1,14 +1,20 @@
+import re
+import threading
+from dataclasses import replace
+
 import pytest
 
 from cosmos_demo.engines.manager import Manager
+from cosmos_demo.events import Thought
 from cosmos_demo.examples import load_examples
 from cosmos_demo.media import read_clip
 from cosmos_demo.models.reasoners.job import Exchange
-from tests.support.asking import SMOLVLM, answer, job
-from tests.support.machines import cpu
+from cosmos_demo.models.reasoners.prompt import _DESCRIBE
+from tests.support.asking import SMOLVLM, answer, events_of, job
+from tests.support.machines import cpu, laptop
 from tests.support.stock import Stock
 
-pytestmark = pytest.mark.download
+pytestmark = [pytest.mark.download, pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")
@@ -34,10 +40,34 @@ def test_the_two_stage_trace_describes_then_answers_and_is_labelled(manager, war
     done = answer(manager, SMOLVLM, job(warehouse, "What vehicle is this?", max_tokens=60))
     assert done.stand_in
     assert done.prompted_reasoning
-    assert len(done.reasoning.removeprefix("First, what I can see:").split()) >= 4
-    assert "yellow" in done.reasoning
-    assert done.answer
-    assert "Final answer" not in done.reasoning + done.answer
+    assert len(done.reasoning.split()) >= 4
+    assert "warehouse" in done.reasoning
+    assert re.search("forklift|truck", done.answer.lower())
+    assert "User" not in done.reasoning + done.answer
+
+
+def test_asked_for_its_own_thought_again_it_does_not_copy_it(manager, warehouse):
+    done = answer(manager, SMOLVLM, job(warehouse, _DESCRIBE, max_tokens=70))
+    words = done.reasoning.split()
+    assert (len(words) > 4, " ".join(words[:9]) in done.answer) == (True, False)
+
+
+def test_a_prompted_reply_that_was_cut_off_goes_on_to_the_same_text(manager, warehouse):
+    whole = answer(manager, SMOLVLM, job(warehouse, "What vehicle is this?", max_tokens=200))
+    asked = job(warehouse, "What vehicle is this?", max_tokens=200)
+    stop = threading.Event()
+    for part in manager.run(manager.reasoner(SMOLVLM), asked, stop):
+        if isinstance(part, Thought):
+            stop.set()
+    done = answer(manager, SMOLVLM, replace(asked, resume=part.draft))
+    assert (part.finish, done.reasoning, done.answer) == ("stopped", whole.reasoning, whole.answer)
+
+
+def test_real_weights_pass_the_check_in_int8_and_answer_on_onnx(warehouse, short_onnx_check):
+    asked = job(warehouse, "What vehicle is this?", think=False)
+    *events, done = events_of(Manager(detect=laptop), SMOLVLM, asked)
+    assert (done.backend, done.precision) == ("onnx", "int8"), events
+    assert "forklift" in done.answer.lower()
 
 
 def test_a_picture_is_one_tile_and_typed_placeholders_stay_text(manager):
