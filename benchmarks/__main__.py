@@ -11,6 +11,7 @@ NAMES = (
     "media",
     "generate_speed",
     "generate_memory",
+    "generate_estimate",
     "quant",
     "ask_packed",
     "engine_rehearsal",

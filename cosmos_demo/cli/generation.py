@@ -9,12 +9,12 @@ from typing import Any
 from cosmos_demo.catalog import Generator
 from cosmos_demo.cli.console import Console
 from cosmos_demo.cli.machine import machine_notes
-from cosmos_demo.engines.defaults import real_generator_advice
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Event, Note, Written
 from cosmos_demo.run import RunContext
 from cosmos_demo.workflows.generate import GenerateRequest, GenerateWorkflow
 from cosmos_demo.workflows.generate_file import generate_file
+from cosmos_demo.workflows.real_generator import quick_picture, real_generator_advice
 from cosmos_demo.workflows.report import recipe_line, result_line, score_line
 
 _MOST_PROMPT_BYTES = 1_000_000
@@ -69,5 +69,8 @@ def _introduction(generate_workflow: GenerateWorkflow, request: GenerateRequest)
     if words := manager.generator(request.model).capabilities.words:
         known = "; ".join(", ".join(group) for group in words.values())
         notes.append(f"It is not Cosmos, and knows only these words: {known}.")
-        notes.append(real_generator_advice(manager.hardware()))
+        if picture := quick_picture(generate_workflow):
+            notes.append(f"{picture.sentence()} To try it:\n  {picture.command()}")
+        else:
+            notes.append(real_generator_advice(manager.hardware()))
     return notes

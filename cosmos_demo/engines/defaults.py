@@ -9,7 +9,7 @@ from cosmos_demo.catalog import Row
 from cosmos_demo.catalog.generators import EDGE_DENSE, NANO_NVFP4, POCKET, Generator
 from cosmos_demo.catalog.reasoners import COSMOS3_EDGE, REASON2_2B, STAND_IN, Reasoner
 from cosmos_demo.engines.clip_budget import FEWEST_CLIP_TOKENS, LONGEST_WAIT_SECONDS
-from cosmos_demo.engines.planner import can_run, pick, plans_for
+from cosmos_demo.engines.planner import can_run, pick
 from cosmos_demo.errors import UserError
 from cosmos_demo.hardware import Hardware
 from cosmos_demo.models.guard.memory import room_for_a_guard
@@ -102,19 +102,6 @@ def stay_together(reasoner: Reasoner, generator: Generator, hardware: Hardware) 
         else []
     )
     return fit_together(footprints) <= hardware.memory.free
-
-
-def real_generator_advice(hardware: Hardware) -> str:
-    """For somebody who is looking at the miniature: what Cosmos would take here."""
-    rows = (NANO_NVFP4, EDGE_DENSE)
-    if fitting := [row.name for row in rows if can_run(row, hardware)]:
-        pace = "" if hardware.gpu else ", though a CPU takes many minutes over one image"
-        return f"{' and '.join(fitting)} would fit this machine{pace}."
-    least = plans_for(EDGE_DENSE, hardware)[-1].footprint.total
-    return (
-        f"No real generator fits this machine: the smallest, {EDGE_DENSE.name}, "
-        f"needs about {format_bytes(least)}."
-    )
 
 
 def _lack(hardware: Hardware) -> str:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,9 @@ from cosmos_demo.errors import UserError, is_out_of_memory
 from cosmos_demo.events import Generated, Progress
 from cosmos_demo.media import Sound
 from cosmos_demo.models.generators.checkpoint import check_whole
+from cosmos_demo.models.generators.cpu_time import multiplies_in_fp32
 from cosmos_demo.models.generators.decoding import decode
+from cosmos_demo.models.generators.fp32_products import Fp32Products
 from cosmos_demo.models.generators.job import GenerateJob
 from cosmos_demo.models.generators.memory import decoding_bytes, denoising_bytes
 from cosmos_demo.models.generators.modes import module_for
@@ -57,6 +59,7 @@ def load_generator(
         load.hardware.device_name,
         load.make_room,
         own_tower,
+        multiplies_in_fp32(load.plan.arithmetic, load.hardware),
     )
 
 
@@ -71,6 +74,7 @@ class LoadedGenerator:
     make_room: Callable[[int], int]
     # The backend runs the generation tower, and holds that memory itself.
     own_tower: bool
+    fp32_products: bool
 
     def run(self, job: GenerateJob, run: RunContext) -> None:
         started, recipe = time.perf_counter(), job.recipe
@@ -79,7 +83,7 @@ class LoadedGenerator:
             raise UserError("This checkpoint comes without its sound tokenizer.", "Turn sound off.")
         self._check_fit(recipe)
         try:
-            with torch.inference_mode():
+            with torch.inference_mode(), Fp32Products() if self.fp32_products else nullcontext():
                 output = self._denoise(job, prompts, run)
                 frames, tiled = self._decode(output.video, recipe, run)
         except FloatingPointError:

@@ -9,6 +9,7 @@ from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.ui.generate.models import GeneratorMenu, generator_label
 from cosmos_demo.ui.media_panel import media_panel_widget
 from cosmos_demo.ui.models import empty_card
+from cosmos_demo.ui.offer import offer_widget
 from cosmos_demo.ui.theme import widget
 
 AUTO, NO_NEGATIVE = "Auto", "none"
@@ -22,6 +23,7 @@ class Controls:
             with gr.Column(scale=1, min_width=320):
                 with gr.Column(elem_classes="card"):
                     self.card = empty_card()
+                    self.offer = offer_widget("generate-offer")
                     with gr.Column(elem_classes="prompt-form"):
                         self._add_prompt_form()
                 self.ideas = widget("tiles", {}, elem_id="ideas")

@@ -49,7 +49,7 @@ def read_options(controls: Controls, values: Updates, prompt: str | None = None)
     )
 
 
-def offer(controls: Controls, model: Generator, recipe: Recipe | None = None) -> Updates:
+def form_for(controls: Controls, model: Generator, recipe: Recipe | None = None) -> Updates:
     """What `model` supports, set as in `recipe`, or else left to the preset."""
     capabilities = model.capabilities
     chosen = _settings_of(controls, model, recipe) if recipe else {}

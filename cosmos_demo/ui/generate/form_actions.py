@@ -1,6 +1,7 @@
 """Fill the Generate tab's form: a model's choices, an example, a file to start from."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
@@ -22,14 +23,16 @@ from cosmos_demo.media import read_clip
 from cosmos_demo.settings import on_zerogpu
 from cosmos_demo.ui.failures import describe_failure
 from cosmos_demo.ui.generate.controls import AUTO, Controls
-from cosmos_demo.ui.generate.form import Updates, mode_choice, offer, read_options
-from cosmos_demo.ui.generate.models import GeneratorMenu, generator_card
+from cosmos_demo.ui.generate.form import Updates, form_for, mode_choice, read_options
+from cosmos_demo.ui.generate.models import GeneratorMenu, generator_card, other_generator
 from cosmos_demo.ui.generate.state import GenerateState
 from cosmos_demo.ui.media_panel import MediaPanel
 from cosmos_demo.ui.models import card_or_error
+from cosmos_demo.ui.offer import NO_OFFER
 from cosmos_demo.ui.visits import Visit, Visits
-from cosmos_demo.units import count_of, format_clock
+from cosmos_demo.units import count_of, format_clock, format_duration
 from cosmos_demo.workflows.generate import GenerateWorkflow
+from cosmos_demo.workflows.real_generator import cpu_seconds
 from cosmos_demo.workflows.recipes import make_recipe, shown_size
 
 
@@ -50,30 +53,35 @@ class FormActions:
         if state.model == model.id:
             return gr.skip()
         state.model = model.id
-        return offer(self.controls, model)
+        return form_for(self.controls, model)
 
     def follow_aspect(self, name: str | None, aspect: str, size: str) -> Any:
         """A size that contradicts the chosen aspect ratio gives way to it."""
         sizes = [tier.sizes.get(aspect) for tier in self._model(name).capabilities.tiers]
         return gr.skip() if aspect == AUTO or size in map(shown_size, filter(None, sizes)) else AUTO
 
-    def describe_model(self, name: str | None) -> str:
-        return card_or_error(
-            lambda: generator_card(self.generate_workflow, self.menu, self._model(name))
-        )
+    def describe_model(self, name: str | None) -> Updates:
+        workflow, menu, offer = self.generate_workflow, self.menu, NO_OFFER
+        with suppress(UserError):  # The card says what is wrong.
+            offer = other_generator(workflow, menu, self._model(name))
+        card = card_or_error(lambda: generator_card(workflow, menu, self._model(name)))
+        return {self.controls.card: card, self.controls.offer: offer}
 
     def summary(self, values: Updates) -> str:
         """A summary of the settings, or why they cannot work."""
         controls = self.controls
         try:
             options = read_options(controls, values, prompt="anything")
-            recipe = make_recipe(options, self._model(values[controls.model]))
+            model = self._model(values[controls.model])
+            recipe = make_recipe(options, model)
         except UserError as error:
             return f'<p class="settings-summary refused">{escape(str(error))}</p>'
         shaped_by_file = MODES[options.mode].start_frames and not (options.size or options.aspect)
         parts = [] if shaped_by_file else [f"{recipe.width}×{recipe.height}"]
         parts += [count_of(recipe.frames, "frame")] if options.video else []
         parts.append(count_of(recipe.steps, "step"))
+        if seconds := cpu_seconds(self.generate_workflow, model, recipe):
+            parts.append(f"about {format_duration(seconds)}")
         if on_zerogpu():
             quota = seconds_to_make(recipe) * QUOTA_FACTOR
             sign_in = ", so sign in" * (quota > ANONYMOUS_QUOTA_SECONDS)

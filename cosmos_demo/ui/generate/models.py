@@ -3,14 +3,14 @@
 from html import escape
 from typing import Any
 
-from cosmos_demo.backends.registry import traits_for
-from cosmos_demo.catalog.generators import Generator
+from cosmos_demo.catalog.generators import POCKET, Generator
 from cosmos_demo.catalog.guards import TEXT_GUARD
-from cosmos_demo.engines.defaults import real_generator_advice
 from cosmos_demo.examples import EXAMPLES
 from cosmos_demo.ui.markup import picture_uri
 from cosmos_demo.ui.models import ModelMenu, model_card
+from cosmos_demo.ui.offer import NO_OFFER, offer_view
 from cosmos_demo.workflows.generate import GenerateWorkflow
+from cosmos_demo.workflows.real_generator import quick_picture, real_generator_advice
 
 GeneratorMenu = ModelMenu[Generator]
 
@@ -22,9 +22,9 @@ def generator_card(
     if menu.initial is None and model == manager.names.default_generator().model:
         summary.append(manager.names.default_generator().reason)
     if model.miniature:
-        summary += ["It is not Cosmos.", real_generator_advice(manager.hardware())]
-    elif traits_for(model).local and manager.hardware().gpu is None:
-        summary.append("With no GPU, one image takes many minutes.")
+        summary.append("It is not Cosmos.")
+        if not other_generator(generate_workflow, menu, model):
+            summary.append(real_generator_advice(manager.hardware()))
     badge = "miniature" if model.miniature else ""
     guards = [TEXT_GUARD] if generate_workflow.guardrail else []
     card = model_card(manager, model, badge, " ".join(summary), "result", *guards)
@@ -34,6 +34,22 @@ def generator_card(
             "</strong> Whoever runs this app has chosen not to screen prompts.</p>"
         )
     return card
+
+
+def other_generator(
+    generate_workflow: GenerateWorkflow, menu: GeneratorMenu, model: Generator
+) -> dict[str, Any]:
+    """The offer on a CPU: from the miniature to a real picture, and back."""
+    if not menu.models or generate_workflow.manager.hardware().gpu:
+        return NO_OFFER
+    if not model.miniature:
+        sentence = (
+            f"{POCKET.name}, a miniature that is not Cosmos, needs no download and takes seconds."
+        )
+        return offer_view(sentence, f"Use {POCKET.name}", POCKET.id)
+    if picture := quick_picture(generate_workflow):
+        return offer_view(picture.sentence(), "Make a Cosmos picture", picture.model.id)
+    return NO_OFFER
 
 
 def word_list(model: Generator) -> str:

@@ -2,19 +2,21 @@
 
 import threading
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import gradio as gr
 
+from cosmos_demo.catalog.generators import POCKET
 from cosmos_demo.catalog.modes import MODES
+from cosmos_demo.catalog.prompts import COSMOS_IDEAS, POCKET_IDEAS
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Event, Written
 from cosmos_demo.results import Entry, Gallery, Result
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.failures import describe_failure
 from cosmos_demo.ui.generate.controls import Controls
-from cosmos_demo.ui.generate.form import Updates, offer, read_options
+from cosmos_demo.ui.generate.form import Updates, form_for, read_options
 from cosmos_demo.ui.generate.state import PAGE_OF_RESULTS, GenerateState
 from cosmos_demo.ui.generate.work import show_entry, show_work
 from cosmos_demo.ui.media_panel import MediaPanel
@@ -22,6 +24,7 @@ from cosmos_demo.ui.visits import Visit
 from cosmos_demo.workflows.best_of import best_of
 from cosmos_demo.workflows.generate import GenerateRequest
 from cosmos_demo.workflows.prompt_writing import expand_prompt
+from cosmos_demo.workflows.real_generator import example_prompt, quick_picture
 from cosmos_demo.workflows.recipes import GenerateOptions
 
 
@@ -54,6 +57,45 @@ class ResultActions:
             yield from self._stream(
                 visit, self.app.galleries.of(request), asked, values[controls.takes]
             )
+
+    def take_offer(
+        self, prompt: str | None, event: gr.EventData, request: gr.Request
+    ) -> Iterator[Updates]:
+        """Make a real picture now, or go back to the miniature."""
+        app, controls, visit = self.app, self.controls, self.app.visits.of(request)
+        state = visit.state(GenerateState)
+        if state.working.locked() or not app.generators.models:
+            return
+        picture = None
+        if event._data.get("name") != POCKET.id and not (
+            picture := quick_picture(app.generate_workflow)
+        ):
+            yield {
+                controls.result_panel: state.result_view(
+                    note="There is no longer enough memory for Cosmos."
+                )
+            }
+            return
+        model = picture.model if picture else POCKET
+        # The user's own words stay. One model's examples mean little to the other.
+        examples = [idea.prompt for idea in (*POCKET_IDEAS, *COSMOS_IDEAS)]
+        if not prompt or prompt.strip() in ("", *examples):
+            prompt = example_prompt(model)
+        state.model = model.id
+        yield {
+            **form_for(controls, model, picture and picture.recipe),
+            controls.prompt: prompt,
+            controls.seed: "",
+            controls.result_panel: state.result_view(),
+        }
+        if picture:
+            try:
+                options = replace(GenerateOptions.repeating(picture.recipe), prompt=prompt)
+            except UserError as error:
+                yield {controls.result_panel: state.result_view(error=describe_failure(error))}
+            else:
+                asked = GenerateRequest(options, model.id, previews=True)
+                yield from self._stream(visit, app.galleries.of(request), asked)
 
     def expand(self, values: Updates, request: gr.Request) -> Iterator[Updates]:
         app, controls = self.app, self.controls
@@ -118,7 +160,7 @@ class ResultActions:
         again = GenerateRequest(GenerateOptions.repeating(recipe), name, start, previews=True)
         model = self.app.generate_workflow.manager.generator(name)
         visit.state(GenerateState).model = model.id
-        yield offer(self.controls, model, recipe)
+        yield form_for(self.controls, model, recipe)
         if start:
             visit.state(GenerateState).start = start
             panel, stop = (

@@ -20,7 +20,11 @@ def add_generate_tab(page: gr.Blocks, app: App) -> FormActions:
     redrawn = controls.redrawn
     often: dict[str, Any] = {"trigger_mode": "multiple", **PRIVATE_EVENT}
     latest: dict[str, Any] = {"trigger_mode": "always_last", **PRIVATE_EVENT}
-    card: dict[str, Any] = {"inputs": controls.model, "outputs": controls.card, **PRIVATE_EVENT}
+    card: dict[str, Any] = {
+        "inputs": controls.model,
+        "outputs": [controls.card, controls.offer],
+        **PRIVATE_EVENT,
+    }
     # Gradio would refuse a menu's value that is sent while its choices are changing.
     settings: dict[str, Any] = {"inputs": controls.settings, "preprocess": False}
     summary: dict[str, Any] = {"outputs": controls.summary, **settings}
@@ -28,7 +32,9 @@ def add_generate_tab(page: gr.Blocks, app: App) -> FormActions:
     choosing = gr.on(
         [page.load, controls.model.input], form.offer_model, controls.model, offered, **latest
     )
-    choosing.then(form.describe_model, **card)
+    gr.on(
+        [page.load, controls.model.change], form.describe_model, trigger_mode="always_last", **card
+    )
     choosing.then(form.summary, **summary, **PRIVATE_EVENT)
     changes = [control.change for control in (*controls.sizing, controls.steps)]
     gr.on(changes, form.summary, **summary, **latest)
@@ -52,6 +58,9 @@ def add_generate_tab(page: gr.Blocks, app: App) -> FormActions:
         **often,
     ).then(form.describe_model, **card).then(
         form.offer_model, controls.model, offered, **PRIVATE_EVENT
+    )
+    controls.offer.submit(results.take_offer, controls.prompt, [*offered, *redrawn], **often).then(
+        form.describe_model, **card
     )
     # Not Gradio's `cancels`, which frees the queue and leaves the model running.
     controls.stop.click(results.stop, queue=False, **PRIVATE_EVENT)

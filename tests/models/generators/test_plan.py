@@ -3,10 +3,11 @@ import pytest
 from cosmos_demo.catalog.generators import EDGE_DENSE, NANO_DENSE, NANO_NVFP4, POCKET
 from cosmos_demo.catalog.guards import TEXT_GUARD
 from cosmos_demo.catalog.reasoners import REASON2_2B
-from cosmos_demo.engines.defaults import default_generator, real_generator_advice
+from cosmos_demo.engines.defaults import default_generator
 from cosmos_demo.engines.planner import Overrides, pick, plans_for
 from cosmos_demo.errors import UserError
 from cosmos_demo.quant.skeleton import build_skeleton
+from cosmos_demo.workflows.real_generator import real_generator_advice
 from tests.support.machines import cpu, gpu
 
 
@@ -36,7 +37,7 @@ def test_the_placement_follows_the_machine(model, machine, expected):
 @pytest.mark.parametrize(
     ("machine", "model", "advice"),
     [
-        (cpu(64), POCKET, "Cosmos3-Nano-NVFP4 and Cosmos3-Edge would fit this machine, though"),
+        (cpu(64), POCKET, "Cosmos3-Nano-NVFP4 and Cosmos3-Edge would fit this machine."),
         (cpu(8), POCKET, "No real generator fits"),
         (gpu(3.8), POCKET, "the smallest, Cosmos3-Edge, needs about"),
         (gpu(7.8), EDGE_DENSE, "Cosmos3-Edge would fit this machine."),
