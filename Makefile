@@ -3,7 +3,7 @@ BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 # A Jetson's TensorRT is among the system's packages.
 JETPACK := $(if $(wildcard /etc/nv_tegra_release),--system-site-packages)
 
-.PHONY: run setup test test-servers lint bench
+.PHONY: run setup test test-3.12 test-servers lint bench
 
 run: setup
 	$(BIN)/python -m cosmos_demo $(ARGS)
@@ -12,6 +12,14 @@ setup: .venv/app.installed
 
 test: .venv/dev.installed $(if $(filter Linux,$(shell uname)),.venv/edge-llm)
 	$(BIN)/python -m pytest -n 2 $(ARGS)
+
+# Jetsons and Spaces run Python 3.12, and a Space has this torch.
+test-3.12: .venv/3.12/installed
+	.venv/3.12/bin/python -m pytest -n 2 -m "not slow" $(ARGS)
+
+.venv/3.12/installed: pyproject.toml | .venv/dev.installed .venv/edge-llm
+	scripts/install_python_3.12.sh $(BIN)/python $(@D)
+	@touch $@
 
 # Against real vLLM and llama.cpp, which are installed under .venv/servers. It needs Linux.
 test-servers: .venv/dev.installed

@@ -161,6 +161,7 @@ def test_blocks_decode_to_their_weights(bits, error):
     assert (decoded - weight).norm() / weight.norm() < error
 
 
+@pytest.mark.skipif(not hasattr(torch.cpu, "get_capabilities"), reason="needs a newer torch")
 def test_wide_sums_are_found_where_the_cpu_has_them():
     has = torch.cpu.get_capabilities()
     on_x86 = has["architecture"] == "x86_64"
