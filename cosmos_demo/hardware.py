@@ -97,6 +97,10 @@ class Hardware:
         return self.device == "mps"
 
     @property
+    def nvidia(self) -> bool:
+        return self.gpu is not None and not self.apple
+
+    @property
     def device_name(self) -> str:
         return self.gpu.name if self.gpu else "CPU"
 

@@ -56,6 +56,7 @@ def run(arguments: argparse.Namespace) -> None:
             console.note(contents.skipped_note)
         earlier = None if arguments.model else _earlier_model(arguments, manager)
         model = manager.fetch_reasoner(earlier or arguments.model, RunContext(console.follow))
+        manager.names.keep_default()
         if earlier:
             request = replace(request, options=replace(request.options, model=earlier))
             console.note(f"Going on with {model.name}, which {arguments.out} was begun with.")

@@ -36,8 +36,10 @@ class ClipBudget:
 
 
 def default_budget(family: Family, plan: Plan | None) -> ClipBudget:
-    if plan is None or plan.speed is None or family.total_pixels is None:
+    if plan is None or not (plan.speed or plan.device_name) or family.total_pixels is None:
         return ClipBudget(family, family.frames, family.clip_tokens)
+    if plan.speed is None:
+        return ClipBudget(family, *_STEPS[0])  # It runs on a CPU that was not measured.
     # Half of the conversation is left for questions and answers.
     room = min(family.clip_tokens, (plan.context_tokens or family.context_tokens) // 2)
     wait = plan.speed.first_token_seconds

@@ -1,6 +1,7 @@
 """Measure this CPU, in about a second, to predict how fast a model would be."""
 
 import platform
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,6 +22,9 @@ _WIDTH, _ROWS, _TRIES = 2048, 128, 4
 _BYTES_READ = 192 * 2**20
 
 
+_measuring = threading.Lock()
+
+
 class _Stored(BaseModel):
     format: Literal[1] = 1
     machine: str
@@ -28,9 +32,14 @@ class _Stored(BaseModel):
     speed: CpuSpeed
 
 
-@cache
 def cpu_speed() -> CpuSpeed | None:
     """The best that was ever measured here, so that a busy moment does not change the defaults."""
+    with _measuring:
+        return _best_speed()
+
+
+@cache
+def _best_speed() -> CpuSpeed | None:
 
     import torch
 
@@ -44,8 +53,8 @@ def cpu_speed() -> CpuSpeed | None:
             earlier = asdict(stored.speed)
     try:
         speed = measure()
-    except (ImportError, OSError):
-        return None  # onnxruntime does not load, or the disk is full.
+    except Exception:  # onnxruntime's errors share no base class, and PyTorch can still run.
+        return None
     if earlier:
         speed = CpuSpeed(**{name: max(now, earlier[name]) for name, now in asdict(speed).items()})
     with suppress(UserError):

@@ -75,16 +75,16 @@ class Manager:
         return self.names.reasoner(name)
 
     def fetch_reasoner(self, name: str | None, run: RunContext) -> Reasoner:
-        """As `reasoner`, but a CPU's default is downloaded now, and replaced if that fails."""
+        """As `reasoner`, but with no NVIDIA GPU a default is downloaded now, or else replaced."""
         while True:
             model = self.reasoner(name)
-            if name or model.family.stand_in or self.is_ready(model) or self.hardware().gpu:
+            if name or model.family.stand_in or self.is_ready(model) or self.hardware().nvidia:
                 return model
             try:
                 self.files(model).fetch(run)
                 return model
             except UserError as error:
-                self.names.give_up_on_default()
+                self.names.give_up_on(model)
                 run.note(f"{error} So {self.reasoner(None).name} answers instead.")
 
     def clip_budget(self, model: Reasoner) -> ClipBudget:

@@ -7,7 +7,7 @@ from functools import cache
 from cosmos_demo.backends.server.servers import NO_SERVERS, Servers
 from cosmos_demo.catalog import named
 from cosmos_demo.catalog.generators import Generator
-from cosmos_demo.catalog.reasoners import REASON2_2B, REASONERS, Reasoner
+from cosmos_demo.catalog.reasoners import REASON2_2B, REASONERS, STAND_IN, Reasoner
 from cosmos_demo.engines import defaults
 from cosmos_demo.engines.defaults import Default
 from cosmos_demo.errors import UserError
@@ -30,6 +30,7 @@ class Names:
         servers: Servers = NO_SERVERS,
     ) -> None:
         self._plan = plan
+        self._fixed = False
         # Why a default model cannot be downloaded, or "" if it can. Each is asked once.
         self._obstacles: dict[str, str] = {}
         self._servers = servers
@@ -43,19 +44,27 @@ class Names:
         if self._servers.reasoner:
             model = self._servers.reasoner.model(None)
             return Default(model, f"It runs on {model.server}.")
-        if self._reasoner is None or self._reasoner.model.family.stand_in:
-            hardware = self._hardware()
-            if hardware.gpu is None:
-                self._reasoner = defaults.default_on_a_cpu(hardware, self._plan, self._obstacle)
-            else:
-                opens = not self._obstacle(REASON2_2B)
-                self._reasoner = defaults.default_reasoner(hardware, reason2_opens=opens)
+        if self._reasoner is None or (self._reasoner.model.family.stand_in and not self._fixed):
+            self._reasoner = self._choose_reasoner(self._hardware())
         return self._reasoner
 
-    def give_up_on_default(self) -> None:
-        """Its download failed, so the next best takes its place until the app restarts."""
-        self._obstacles[self.default_reasoner().model.id] = "its download failed"
+    def keep_default(self) -> None:
+        """For work whose results must all come from one model."""
+        self._fixed = True
+
+    def give_up_on(self, model: Reasoner) -> None:
+        """The default's download failed, so the next best takes its place until a restart."""
+        self._obstacles[model.id] = "its download failed"
         self._reasoner = None
+
+    def _choose_reasoner(self, hardware: Hardware) -> Default[Reasoner]:
+        if hardware.gpu is None:
+            return defaults.default_on_a_cpu(hardware, self._plan, self._obstacle)
+        best = defaults.default_reasoner(hardware, reason2_opens=not self._obstacle(REASON2_2B))
+        if hardware.apple and best.model != STAND_IN and (problem := self._obstacle(best.model)):
+            reason = f"{best.model.name} cannot be downloaded: {problem}. So a stand-in answers."
+            return Default(STAND_IN, reason, best.model)
+        return best
 
     def default_generator(self) -> Default[Generator]:
         if self._servers.generator:
@@ -93,7 +102,7 @@ class Names:
 
     def _obstacle(self, model: Reasoner) -> str:
         if model.id not in self._obstacles:
-            # On a GPU nothing falls back on a stand-in, so a slow network is worth waiting for.
-            seconds = _SECONDS_TO_ASK * (5 if self._hardware().gpu else 1)
+            # On an NVIDIA GPU this decides between two Cosmos models, and is worth a wait.
+            seconds = _SECONDS_TO_ASK * (5 if self._hardware().nvidia else 1)
             self._obstacles[model.id] = reasoner_checkpoint.obstacle(model, seconds)
         return self._obstacles[model.id]

@@ -81,17 +81,18 @@ def pick(
     for plan in admitted:
         if plan.runs:
             return plan
-    if others := ", ".join(each.label for each in offered if each.runs):
+    others = ", ".join(each.label for each in offered if each.runs)
+    if others and overrides != NO_OVERRIDES:
         wanted = " ".join(filter(None, [overrides.backend, (overrides.precision or "").upper()]))
         telling = [each for each in admitted if each.precision or overrides.backend]
         best = max(telling, key=lambda each: bool(each.remedy), default=None)
         problem = f"{model.name} cannot run on {wanted} here. {best.reason if best else ''}"
         first = f"Run `{best.remedy}`, or leave" if best and best.remedy else "Leave"
         raise UserError(problem.strip(), f"{first} the choice to the app, which has {others}.")
-    fitting = [row.name for row in kind_of(model).listed if can_run(row, hardware)]
+    fitting = [row.name for row in kind_of(model).listed if row != model and can_run(row, hardware)]
     remedy = "Close other programs to free memory"
     remedy += f", or choose a model that fits: {', '.join(fitting)}." if fitting else "."
-    sized = [each for each in reversed(offered) if each.precision]
+    sized = [each for each in reversed(offered) if each.precision and not each.runs]
     smallest = min(sized, key=lambda each: each.footprint.total)
     raise UserError(f"{model.name} cannot run here. {smallest.reason}", remedy)
 

@@ -121,19 +121,20 @@ class AskWorkflow:
         """Ends with `Done`, or raises `Stopped` if it is stopped before the reply has begun."""
         stop, options, task = stop or threading.Event(), request.options, request.task
         looking = replace(options, max_frames=1) if request.on_one_frame else options
-        # The file is read first, so that a bad one is refused before any download.
-        sampling = partial(self.sample, request.media, looking, stop, request.start, request.end)
-        expected = self.manager.reasoner(options.model)
-        for event in sampling():
-            yield event
-        assert isinstance(event, Sampled)
-        if event.clip.is_picture and (request.scan or (task and task.needs_video)):
-            raise UserError("A picture has no events over time.", "Use a video, or another task.")
-        yield from stream_events(partial(self.manager.fetch_reasoner, options.model), stop)
-        if (model := self.manager.reasoner(options.model)) != expected:
-            for event in sampling():
+
+        sampled_for = None
+        # The file is read before any download, so that a bad one is refused at once. It is read
+        # again if the default model then has to be replaced.
+        while (model := self.manager.reasoner(options.model)) != sampled_for:
+            for event in self.sample(request.media, looking, stop, request.start, request.end):
                 yield event
             assert isinstance(event, Sampled)
+            if event.clip.is_picture and (request.scan or (task and task.needs_video)):
+                problem = "A picture has no events over time."
+                raise UserError(problem, "Use a video, or another task.")
+            yield from stream_events(partial(self.manager.fetch_reasoner, options.model), stop)
+            sampled_for = model
+        assert isinstance(event, Sampled)
         job = ReasonJob(
             clip=event.clip,
             think=options.think,

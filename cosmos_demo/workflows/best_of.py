@@ -78,6 +78,7 @@ def best_of(
     takes.sort(
         key=lambda take: (take.score or 0, take.physics or take.following or 0), reverse=True
     )
+    reasoner = ask_workflow.manager.reasoner(judge)  # A default may have failed to download.
     yield Ranked(tuple(takes), reasoner_name(reasoner.name, stand_in=reasoner.family.stand_in))
 
 

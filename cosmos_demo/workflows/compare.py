@@ -6,6 +6,7 @@ from functools import partial
 
 from cosmos_demo.catalog.generators import Generator
 from cosmos_demo.catalog.reasoners import Reasoner, Sampling
+from cosmos_demo.engines.clip_budget import ClipBudget
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.engines.planner import plans_for
 from cosmos_demo.errors import UserError
@@ -35,7 +36,9 @@ def compare_backends(
     """One is unloaded before the next loads. Those that cannot run come with their reason."""
     hardware = manager.hardware()
     measure: Callable[[Manager, RunContext], str] = (
-        partial(_answering, model) if isinstance(model, Reasoner) else partial(_generating, model)
+        partial(_answering, model, manager.clip_budget(model))
+        if isinstance(model, Reasoner)
+        else partial(_generating, model)
     )
     for plan in plans_for(model, hardware, manager.builds(model, hardware)):
         if plan.runs and plan.on_request:
@@ -54,8 +57,7 @@ def compare_backends(
         yield Timing(model.name, plan.label, format_bytes(plan.footprint.total), result)
 
 
-def _answering(model: Reasoner, manager: Manager, run: RunContext) -> str:
-    budget = manager.clip_budget(model)
+def _answering(model: Reasoner, budget: ClipBudget, manager: Manager, run: RunContext) -> str:
 
     def question(example: str, frames: int, tokens: int) -> ReasonJob:
         clip = ClipReader().read(

@@ -12,7 +12,7 @@ def cosmos_offer(manager: Manager, model: Reasoner) -> str:
     if manager.folder(model) is None:
         sentence += f", after a download of about {format_bytes(2 * model.shape.parameters)}"
     if speed is None or seconds is None:
-        return f"{sentence}, though slowly."
+        return f"{sentence}."
     return (
         f"{sentence}. Expect about {format_duration(round(seconds))} before each new clip's answer "
         f"starts, and then {speed.tokens_per_second:.1f} tokens a second."
@@ -22,9 +22,10 @@ def cosmos_offer(manager: Manager, model: Reasoner) -> str:
 def budget_sentence(manager: Manager, model: Reasoner) -> str:
     """Empty unless the default was reduced for this CPU."""
     budget = manager.clip_budget(model)
-    if not (budget.reduced and budget.seconds):
+    if not budget.reduced:
         return ""
+    when = f"in about {format_duration(round(budget.seconds))}" if budget.seconds else "sooner"
     return (
-        f"To start answering in about {format_duration(round(budget.seconds))} on this CPU, it "
-        f"sees {budget.frames} frames in {budget.tokens:,} tokens."
+        f"To start answering {when} on this CPU, it sees {budget.frames} frames in "
+        f"{budget.tokens:,} tokens."
     )

@@ -39,6 +39,7 @@ class Score:
 def take_quiz(
     ask_workflow: AskWorkflow, options: AskOptions, per_kind: int, seed: int, run: RunContext
 ) -> list[Mark]:
+    ask_workflow.manager.names.keep_default()
     quiz, marks = make_quiz(per_kind, seed), []
     with tempfile.TemporaryDirectory() as folder:
         for number, item in enumerate(quiz):

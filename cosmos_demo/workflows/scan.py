@@ -124,8 +124,8 @@ class Scan:
             if isinstance(event, Note):
                 run.emit(event)
             elif isinstance(event, Progress):
-                waiting = event.stage.startswith(("Waiting", "Download", "Loading", "Building"))
-                run.emit(event if waiting else progress)
+                answering = event.stage.startswith(("Watching", "Looking at", "Reading", "Asking"))
+                run.emit(progress if answering else event)
 
         tokens = min(_TOKENS_A_WINDOW, self.job.max_tokens)
         job = ReasonJob(clip, False, question, Sampling(0), tokens, once=True)

@@ -83,7 +83,8 @@ def _look(
         if manager.files(model).find() is None:
             manager.files(model).fetch(RunContext(run.emit, ending))
         background = not manager.builds_at_load(model)
-        for event in manager.run(model, None, ChildStop(run.stop), background=background):
+        stop = ChildStop(run.stop if background else ending)
+        for event in manager.run(model, None, stop, background=background):
             run.emit(event)
     if (
         window := feed.window(min(_MOST_FRAMES, max(2, manager.clip_budget(model).frames // 4)))

@@ -7,10 +7,13 @@ import pytest
 
 from cosmos_demo.catalog.reasoners import COSMOS3_EDGE, REASON2_2B, STAND_IN
 from cosmos_demo.engines import cpu_speed
+from cosmos_demo.engines.machines import MACHINES
 from cosmos_demo.engines.manager import Manager
+from cosmos_demo.engines.planner import pick
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Note, Sampled
 from cosmos_demo.media import write_png
+from cosmos_demo.models.plan import BuildStatus
 from cosmos_demo.workflows.ask import AskOptions, AskRequest, AskWorkflow
 from tests.support.asking import noise_clip
 from tests.support.machines import laptop
@@ -105,7 +108,7 @@ def test_a_budget_that_the_model_cannot_take_is_refused(video, model, message):
 
 
 def test_a_measurement_is_reused_and_a_busy_one_never_lowers_it(monkeypatch):
-    measured, now = cpu_speed.cpu_speed.__wrapped__, time.time()
+    measured, now = cpu_speed._best_speed.__wrapped__, time.time()
     first = measured()
     assert all(1e7 < rate < 1e14 for rate in astuple(first))
     slower = replace(first, flops=1.0, bandwidth=2 * first.bandwidth)
@@ -113,3 +116,35 @@ def test_a_measurement_is_reused_and_a_busy_one_never_lowers_it(monkeypatch):
     assert measured() == first
     monkeypatch.setattr(time, "time", lambda: now + 7200)
     assert measured() == replace(first, bandwidth=slower.bandwidth)
+
+
+def test_every_plan_on_a_cpu_gets_a_budget_that_it_can_read():
+    for machine, options in (
+        (laptop(9), {"precision": "bf16"}),
+        (laptop(), {"precision": "fp8"}),
+        (MACHINES["macbook"], {"backend": "onnx"}),
+    ):
+        budget = Manager(detect=lambda m=machine: m, **options).clip_budget(COSMOS3_EDGE)
+        assert budget.tokens <= 384, options
+
+
+def test_an_offline_mac_gets_the_stand_in(hub):
+    assert default(MACHINES["macbook"]).model == COSMOS3_EDGE
+    hub.status = 503
+    found = default(MACHINES["macbook"])
+    assert (found.model, found.alternative) == (STAND_IN, COSMOS3_EDGE)
+
+
+def test_a_batchs_stand_in_stays_when_memory_comes_free(hub):
+    free = [2.5]
+    manager = Manager(detect=lambda: laptop(free[0]))
+    assert manager.reasoner() == STAND_IN
+    manager.names.keep_default()
+    free[0] = 16
+    assert manager.reasoner() == STAND_IN
+
+
+def test_with_no_room_for_torch_a_failed_conversion_is_the_reason_given():
+    failed = {"onnx int8": BuildStatus("failed", "The disk is full.")}
+    with pytest.raises(UserError, match=r"Cosmos3-Edge cannot run here\. The disk is full"):
+        pick(COSMOS3_EDGE, laptop(4.6), builds=failed)

@@ -102,11 +102,11 @@ import sys
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.settings import Settings
 from cosmos_demo.ui.server import running_app
-from cosmos_demo.workflows.status import survey
+from cosmos_demo.workflows.status import machine_status
 manager = Manager()
 with running_app(Settings(model=sys.argv[1], generator="pocket", browser=False), manager):
     import spaces.zero.torch
-    rows = survey(manager, [], None, (sys.argv[1], "pocket")).models.values()
+    rows = machine_status(manager, [], None, (sys.argv[1], "pocket")).models.values()
     print([(row.label, row.loaded) for row in rows], spaces.zero.torch.size())
 """
     command = [sys.executable, "-c", script, reasoner("cosmos3_edge")]

@@ -42,7 +42,7 @@ def stored_bytes(model: Reasoner, precision: str) -> int:
 def _obstacle(model: Reasoner, hardware: Hardware) -> str:
     if not model.family.exports_to_onnx:
         return f"Its architecture, {model.family.model_type}, has no ONNX export."
-    if hardware.gpu and not hardware.apple:
+    if hardware.nvidia:
         return "It is for machines with no NVIDIA GPU."
     return "" if hardware.onnxruntime else "onnxruntime is not installed."
 

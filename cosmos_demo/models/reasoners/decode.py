@@ -108,7 +108,9 @@ class Decoder:
         return self.write(
             limit,
             least=0 if splitter.answer else 1,
-            refuses=lambda token: _copies(splitter.reasoning, splitter.answer, reply.text_of(token)),
+            refuses=lambda token: _copies(
+                splitter.reasoning, splitter.answer, reply.text_of(token)
+            ),
         )
 
     def _unread(self) -> list[int]:

@@ -110,9 +110,11 @@ class Controls:
 
     def _add_settings(self) -> None:
         with gr.Accordion("Model and settings", open=False, elem_classes="settings"):
+            # Not the default's own name: a model that the user names is never replaced.
+            automatic = [] if self._menu.initial else [("Best for this machine", "")]
             self.model = gr.Dropdown(
-                [(reasoner_label(model), model.id) for model in self._menu.models],
-                value=self._menu.initial if self._menu.models else None,
+                [*automatic, *((reasoner_label(model), model.id) for model in self._menu.models)],
+                value=(self._menu.initial or "") if self._menu.models else None,
                 label="Model",
                 visible=bool(self._menu.models),
                 filterable=False,

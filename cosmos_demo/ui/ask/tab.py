@@ -56,9 +56,6 @@ def add_ask_tab(page: gr.Blocks, app: App) -> MediaActions:
     def take_offer(event: gr.EventData) -> str | None:
         return menu.allowed(str(event._data.get("name")))
 
-    def initial_model() -> str | None:
-        return ask_workflow.manager.reasoner(menu.initial).id if menu.models else None
-
     opening: dict[str, Any] = {
         "inputs": controls.settings,
         "outputs": [controls.media_panel, controls.strip, *redrawn],
@@ -105,5 +102,5 @@ def add_ask_tab(page: gr.Blocks, app: App) -> MediaActions:
         describe_model, **card
     )
     controls.model.input(describe_model, trigger_mode="always_last", **card)
-    page.load(initial_model, outputs=controls.model, **PRIVATE_EVENT).then(describe_model, **card)
+    page.load(describe_model, **card)
     return media
