@@ -7,7 +7,7 @@ from cosmos_demo.catalog.reasoners import REASONERS, Reasoner
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.profiles import Profile
 from cosmos_demo.settings import Settings, home
-from cosmos_demo.ui.ask.answer_stream import AnswerStreams
+from cosmos_demo.ui.answer_stream import AnswerStreams
 from cosmos_demo.ui.galleries import Galleries
 from cosmos_demo.ui.models import FixedMenu, ModelMenu
 from cosmos_demo.ui.shutdown import Shutdown

@@ -12,7 +12,7 @@ from cosmos_demo.catalog import Reasoner
 from cosmos_demo.catalog.tasks import task_named
 from cosmos_demo.errors import Stopped, UserError
 from cosmos_demo.events import Found, Sampled
-from cosmos_demo.ui.ask.answer_stream import AnswerStreams
+from cosmos_demo.ui.answer_stream import AnswerStreams
 from cosmos_demo.ui.ask.controls import Controls
 from cosmos_demo.ui.ask.conversation import Conversation, strip_view
 from cosmos_demo.ui.ask.turn import Turn

@@ -107,8 +107,8 @@ function showMedia({ name, url, picture, note }) {
   setText(part("note"), note);
 }
 
-// Playing a clip can take a third of the cores that a model on this machine's CPU is using.
-// It is paused once an answer, so the user can still press Play.
+// Playing a clip without a GPU takes time from a model that runs on this machine's CPU.
+// It is paused only once for each answer, so the user can still press Play.
 panel.pauseForModel = (onCpu) => {
   const player = part("player");
   const wanted = onCpu && ["localhost", "127.0.0.1", "[::1]"].includes(location.hostname);

@@ -52,7 +52,7 @@ function drawSuggestion(question) {
 
 const isAtEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_THE_END;
 
-// Gradio sends a turn when it starts and when it ends. In between, it comes from ask/answer_stream.py.
+// Gradio sends a turn when it starts and when it ends. In between, it comes from ui/answer_stream.py.
 function followAnswer(id) {
   answerStream?.close();
   if (!id) return;

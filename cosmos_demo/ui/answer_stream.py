@@ -8,13 +8,15 @@ import asyncio
 import json
 import time
 from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from cosmos_demo.ui.ask.turn import Turn
+if TYPE_CHECKING:
+    from cosmos_demo.ui.ask.turn import Turn
 
 _SECONDS_BETWEEN_UPDATES, _SECONDS_BETWEEN_UPDATES_ON_A_CPU = 0.2, 0.5
 # A browser has only six connections to a host, so the stream ends now and then and is opened again.
@@ -28,7 +30,7 @@ class AnswerStreams:
         self._turns: WeakValueDictionary[str, Turn] = WeakValueDictionary()
         self.route = Route("/answers/{id}", self._respond)
 
-    def add(self, turn: Turn) -> None:
+    def add(self, turn: "Turn") -> None:
         self._turns[turn.id] = turn
 
     async def _respond(self, request: Request) -> Response:
@@ -39,7 +41,7 @@ class AnswerStreams:
         return StreamingResponse(_updates(turn), headers=headers, media_type="text/event-stream")
 
 
-async def _updates(turn: Turn) -> AsyncIterator[str]:
+async def _updates(turn: "Turn") -> AsyncIterator[str]:
     sent, end = None, time.monotonic() + _SECONDS_PER_CONNECTION
     while time.monotonic() < end and (view := turn.view())["running"]:
         if view != sent:
