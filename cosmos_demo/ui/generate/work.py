@@ -33,6 +33,8 @@ def show_work(
     """Work that `writes` the prompt locks its box meanwhile, or what is typed would be lost."""
     state, throttle = visit.state(GenerateState), Throttle()
     if not state.working.acquire(blocking=False):
+        # After a handler that yields nothing, Gradio empties every output, button labels included.
+        yield gr.skip()
         return
     error, note, saved = None, "", False
     written: Updates = {controls.prompt: gr.update(interactive=True)} if writes else {}
