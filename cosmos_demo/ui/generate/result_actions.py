@@ -83,7 +83,7 @@ class ResultActions:
             prompt = example_prompt(model)
         state.model = model.id
         yield {
-            **form_for(controls, model, picture and picture.recipe),
+            **form_for(controls, model, picture.recipe if picture else None),
             controls.prompt: prompt,
             controls.seed: "",
             controls.result_panel: state.result_view(),
