@@ -51,6 +51,7 @@ def connect_tabs(app: App, asking: MediaActions, generating: FormActions) -> Non
         visit = app.visits.of(request)
         conversation = visit.state(Conversation)
         if (media := conversation.media) is None:
+            yield gr.skip()
             return
         part, visit.state(GenerateState).plain_prompt = (
             (conversation.start, conversation.end),

@@ -84,7 +84,9 @@ def test_progress_and_a_preview_show_and_stop_ends_the_computation(open_tab, sta
     steps.slow_down(0.1)
     page.get_by_text("Quality", exact=True).click()
     page.locator("#prompt textarea").fill("A red ball bounces.")
-    button(page, "Generate").click(click_count=2, delay=80)
+    # Both clicks land before the button has turned into Stop.
+    button(page, "Generate").evaluate("go => { go.click(); setTimeout(() => go.click()); }")
+    button(page, "Stop").wait_for()
     expect(page.locator(".result-panel .status")).to_contain_text(
         re.compile(r"of 20, [\d.]+ s left")
     )

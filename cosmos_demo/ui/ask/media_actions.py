@@ -57,6 +57,8 @@ class MediaActions:
         if example := self.examples.get(getattr(event, "name", None)):
             visit = self.visits.of(request)
             yield from self.open(values, visit, example.video, example.title, example.questions)
+        else:
+            yield gr.skip()
 
     def pick_range(self, values: Updates, event: gr.EventData, request: gr.Request) -> Any:
         conversation = self.visits.of(request).state(Conversation)

@@ -100,6 +100,8 @@ class FormActions:
                 }
                 if idea.start:
                     yield from self.open(self.visits.of(request), EXAMPLES / idea.start)
+                return
+        yield gr.skip()
 
     def open_upload(self, event: gr.EventData, request: gr.Request) -> Iterator[Updates]:
         visit = self.visits.of(request)

@@ -65,6 +65,7 @@ class ResultActions:
         app, controls, visit = self.app, self.controls, self.app.visits.of(request)
         state = visit.state(GenerateState)
         if state.working.locked() or not app.generators.models:
+            yield gr.skip()
             return
         picture = None
         if event._data.get("name") != POCKET.id and not (
