@@ -11,6 +11,8 @@ _SAMPLE_PIXELS = 2**17
 _NEARLY_WHITE = 224
 # An extreme value this many times beyond all the others marks pixels that have no reading.
 _NO_DATA_RATIO = 4
+# Outliers are at most this percentage at each end, and this many spans away from the rest.
+_OUTLIER_PERCENT, _OUTLIER_SPANS = 3, 3
 
 
 @dataclass(frozen=True)
@@ -40,19 +42,23 @@ def subsample(pixels: np.ndarray) -> np.ndarray:
 def for_high_bits(samples: Sequence[np.ndarray], full_scale: float) -> Contrast:
     """For grey or RGB samples in a format whose white is `full_scale`. Photos are left alone."""
     pixels = np.concatenate(samples).astype(np.float64)
-    values = pixels[np.isfinite(pixels)]
+    is_colour = pixels.ndim == 2 and not np.allclose(pixels, pixels[:, :1], 0.01, equal_nan=True)
+    values = pixels[:, 0] if pixels.ndim == 2 and not is_colour else pixels
+    values = values[np.isfinite(values)]
     if not values.size or values.min() == values.max():
         return UNCHANGED
-    black, white = _range_in_use(values, full_scale)
-    is_colour = pixels.ndim == 2 and not np.allclose(pixels, pixels[:, :1], 0.01, equal_nan=True)
-    if is_colour:
-        # Highlights above white are usual in floats, and a night scene is meant to be dark.
-        is_visible = full_scale / 12 <= white <= 2 * full_scale
-    else:
-        fits = black >= 0 and white <= full_scale
-        is_visible = fits and white >= full_scale / 3 and white - black >= full_scale / 5
-    if is_visible:
+    valid = _without_no_data(values, full_scale)
+    low, high = _fence(valid, _OUTLIER_PERCENT, _OUTLIER_SPANS)
+    below, above = valid < low, valid > high
+    # In a photo, outliers can be the subject, such as the moon in a dark sky.
+    subject = np.ones(valid.size, bool)
+    for outliers in (below, above):
+        subject[outliers] = is_colour or _varies_smoothly(valid[outliers])
+    if _is_visible(*_range_in_use(valid[subject], values), full_scale, is_colour):
         return UNCHANGED
+    black, white = _range_in_use(valid[~(below | above)], values)
+    # Room is left at the top, so that a hot spot stands out from the warmest of the rest.
+    white = max(white, min(white + (white - black) / 3, float(valid.max())))
     note = (
         "holds high-precision data, such as depth or heat, so its contrast was scaled: "
         f"{black:.5g} is shown as black and {white:.5g} as white."
@@ -84,12 +90,31 @@ def for_transparency(samples: Sequence[np.ndarray]) -> Contrast:
     return UNCHANGED
 
 
-def _range_in_use(values: np.ndarray, full_scale: float) -> tuple[float, float]:
-    """The lowest and highest real readings. `values` holds at least two different ones."""
-    valid = _without_no_data(values, full_scale)
-    low, high = np.percentile(valid, [0.5, 99.5])
-    if low < high:  # Stray pixels far from all the others, such as stuck ones, are left out.
-        valid = valid[(valid >= low - (high - low)) & (valid <= high + (high - low))]
+def _is_visible(black: float, white: float, full_scale: float, is_colour: bool) -> bool:
+    if is_colour:
+        # Highlights above white are usual in floats, and a night scene is meant to be dark.
+        return full_scale / 12 <= white <= 2 * full_scale
+    fits = black >= 0 and white <= full_scale
+    return fits and white >= full_scale / 3 and white - black >= full_scale / 5
+
+
+def _fence(values: np.ndarray, percent: float, spans: float) -> tuple[float, float]:
+    """The range without `percent` at each end, widened each way by `spans` times its length."""
+    low, high = np.percentile(values, [percent, 100 - percent])
+    reach = spans * (high - low) if low < high else math.inf
+    return low - reach, high + reach
+
+
+def _varies_smoothly(values: np.ndarray) -> bool:
+    """Neighbours on an object are alike. Noise jumps about, and a sensor's marker is constant."""
+    return values.size > 1 and bool(0 < np.median(np.abs(np.diff(values))) < values.std() / 2)
+
+
+def _range_in_use(valid: np.ndarray, values: np.ndarray) -> tuple[float, float]:
+    """Black and white for the `valid` part of `values`, which holds at least two different ones."""
+    # Noise that spans the whole format leaves a few stray pixels inside the first fence.
+    low, high = _fence(valid, 0.5, 1)
+    valid = valid[(valid >= low) & (valid <= high)]
     low, high = float(valid.min()), float(valid.max())
     if 0 < low == high:  # Pixels with no reading are all that it can stand out from.
         return 0, min(2 * high, float(values.max()))

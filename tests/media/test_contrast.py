@@ -109,6 +109,53 @@ def test_stuck_pixels_cost_no_contrast_and_a_tiny_hot_spot_still_shows(tmp_path)
     assert clip.frames[0][0, :4, 0].tolist() == [0, 255, 255, 255]
 
 
+@pytest.mark.parametrize("scattered", [True, False])
+@pytest.mark.parametrize(
+    ("readings", "invalid", "percent"),
+    [
+        ((600, 2500), (30_000, 65_000), 1),
+        ((600, 2500), (1, 65_000), 2),
+        ((7900, 8100), (16_383, 16_383), 2),
+        ((29_300, 30_500), (1, 1), 2),
+    ],
+)
+def test_a_few_percent_of_outliers_leave_the_contrast(
+    tmp_path, readings, invalid, percent, scattered
+):
+    chance, count = np.random.default_rng(0), 128 * 128
+    values = np.linspace(*readings, count).astype(np.uint16)
+    spoilt = (chance.permutation(count) if scattered else np.arange(count)) < count * percent / 100
+    values[spoilt] = chance.integers(*invalid, spoilt.sum(), endpoint=True)
+
+    shades = read_picture(tmp_path / "a.png", values.reshape(128, 128)).frames[0][..., 0].ravel()
+
+    assert np.ptp(shades[~spoilt]) > 80
+
+
+def with_spot(darkest, brightest, spot):
+    """A slope, with a shaded spot on 1.6% of it, where it is brightest."""
+    values = scene((darkest + brightest) / 2, brightest, darkest)
+    values[56:, :8] = np.linspace(*spot, 64).reshape(8, 8)
+    return values
+
+
+@pytest.mark.parametrize("spot", [(31_000, 31_000), (31_000, 31_500), (35_000, 40_000)])
+def test_among_outliers_a_small_hot_spot_stands_out_from_a_visible_scene(tmp_path, spot):
+    shades = read_picture(tmp_path / "a.png", with_spot(29_200, 29_500, spot)).frames[0][..., 0]
+
+    assert shades[56:, :8].min() == 255
+    assert shades[0, 8] + 150 < shades[63, 8] < 200
+
+
+def test_outliers_that_are_a_photos_subject_keep_it_as_it_is(tmp_path):
+    moon = with_spot(600, 2500, (30_000, 60_000))
+
+    clip = read_picture(tmp_path / "a.png", moon)
+
+    np.testing.assert_allclose(clip.frames[0][..., 0], moon / 257, atol=1)
+    assert not clip.warnings
+
+
 def in_colour(values, tint=(1, 1, 1)):
     return (values[..., None] * np.array(tint)).astype(values.dtype)
 
