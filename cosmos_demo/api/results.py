@@ -1,7 +1,7 @@
 """What the Python API gives back."""
 
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -37,6 +37,8 @@ class AskResult:
     stand_in: bool
     warnings: tuple[str, ...]
     _turns: tuple[Outcome, ...] = field(repr=False, compare=False)
+    # Where and how the session ran the model, as its keywords.
+    _settings: Mapping[str, Any] = field(repr=False, compare=False)
 
     def as_dict(self) -> dict[str, Any]:
         """What `cosmos-demo ask --json` prints, with the backend, token counts and speed."""
@@ -116,7 +118,9 @@ class Stream:
         self.close()
 
 
-def ask_result(turns: tuple[Outcome, ...], warnings: list[str]) -> AskResult:
+def ask_result(
+    turns: tuple[Outcome, ...], warnings: list[str], settings: Mapping[str, Any]
+) -> AskResult:
     outcome = turns[-1]
     done, evidence = outcome.done, outcome.evidence()
     assert done is not None
@@ -135,6 +139,7 @@ def ask_result(turns: tuple[Outcome, ...], warnings: list[str]) -> AskResult:
         stand_in=done.stand_in,
         warnings=(*warnings, *outcome.record()["warnings"], *outcome.time_warnings()),
         _turns=turns,
+        _settings=settings,
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Self, Unpack
+from typing import Any, Self, Unpack
 
 import numpy as np
 
@@ -66,14 +66,21 @@ class Session:
         progress: Callable[[str], object] | None = None,
     ) -> None:
         self._model, self._generator = _setting("model", model), _setting("generator", generator)
+        settings = self._settings = {
+            "server": _setting("server", server),
+            "server_dialect": _choice("server_dialect", server_dialect),
+            "backend": _choice("backend", backend),
+            "precision": _choice("precision", precision),
+            "edge_llm": _setting("edge_llm", edge_llm),
+        }
         self._manager = Manager(
-            _choice("backend", backend),
-            partial(detect_hardware, _setting("edge_llm", edge_llm)),
-            _choice("precision", precision),
+            settings["backend"],
+            partial(detect_hardware, settings["edge_llm"]),
+            settings["precision"],
             servers_at(
-                _setting("server", server),
+                settings["server"],
                 _setting("generator_server", generator_server),
-                _choice("server_dialect", server_dialect),
+                settings["server_dialect"],
             ),
         )
         guardrail = not switched_on("no_guardrail") if guardrail is None else guardrail
@@ -152,7 +159,7 @@ class Session:
                 outcome.apply(event)
                 if isinstance(event, Thought | Answer):
                     yield Chunk("answer" if isinstance(event, Answer) else "reasoning", event.text)
-        return ask_result((*earlier, outcome), self._gpu_trouble(catalog.Reasoner))
+        return ask_result((*earlier, outcome), self._gpu_trouble(catalog.Reasoner), self._settings)
 
     def _gpu_trouble(self, kind: type[catalog.Reasoner | catalog.Generator]) -> list[str]:
         trouble = self._manager.hardware().trouble if self._manager.hosts(kind) else None
@@ -180,19 +187,23 @@ def ask(
 
     The keywords are the flags of `cosmos-demo ask`, with `think=False` for `--no-think`: model,
     task, start, end, scan, think, fps, source_fps, max_frames, clip_tokens, max_tokens and
-    temperature. With a
-    `task`, the question says what to focus on, and may be left out. `Session` explains the others.
+    temperature. With a `task`, the question says what to focus on, and may be left out. `Session`
+    explains the others.
 
     Raises `UserError` for anything that the caller can put right.
     """
-    with Session(
-        server=server,
-        server_dialect=server_dialect,
-        backend=backend,
-        precision=precision,
-        edge_llm=edge_llm,
-        progress=progress,
-    ) as session:
+    given = {
+        "server": server,
+        "server_dialect": server_dialect,
+        "backend": backend,
+        "precision": precision,
+        "edge_llm": edge_llm,
+    }
+    settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    # Another server starts afresh, since an earlier `backend` would make it be ignored.
+    if isinstance(media, AskResult) and server in (None, media._settings["server"]):
+        settings = {**media._settings, **settings}
+    with Session(**settings, progress=progress) as session:
         return session.ask(media, question, **keywords)
 
 

@@ -61,6 +61,21 @@ def test_only_a_follow_up_carries_the_conversation(scripted, video):
     assert [turn["answer"] for turn in turns] == ["One.", "Two.", "Three."]
 
 
+def test_a_follow_up_goes_to_the_same_server_unless_another_is_named(scripted):
+    server, other = scripted(), scripted()
+    first = cosmos_demo.ask(PICTURE, "What?", server=server.url, server_dialect="other")
+    third = cosmos_demo.ask(cosmos_demo.ask(first, "Why?"), "And?")
+    assert [len(each["messages"]) for each in server.sent()] == [2, 4, 6]
+    assert third.as_dict()["device"] == "an OpenAI-compatible server"
+    assert cosmos_demo.ask(third, "So?", server=other.url).as_dict()["device"] == "vLLM"
+
+
+def test_a_follow_up_keeps_the_backend_and_precision(reasoner):
+    first = cosmos_demo.ask(PICTURE, "What?", model=reasoner(), precision="nvfp4", max_tokens=2)
+    assert cosmos_demo.ask(first, "Why?").as_dict()["precision"] == "nvfp4"
+    assert cosmos_demo.ask(first, "Why?", precision="fp8").as_dict()["precision"] == "fp8"
+
+
 def test_events_boxes_and_verdicts_are_read_and_doubts_are_warnings(scripted, video, monkeypatch):
     server = scripted()
     monkeypatch.setenv("COSMOS_DEMO_SERVER", server.url)
