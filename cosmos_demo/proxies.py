@@ -1,5 +1,6 @@
 """Keep the app's calls to this machine off the proxy, and let downloads go through it."""
 
+from urllib.parse import urlsplit
 from urllib.request import getproxies
 
 from cosmos_demo.errors import UserError
@@ -30,6 +31,13 @@ def check_proxies() -> None:
                 f"{name} names a {scheme}:// proxy, which the app cannot use.",
                 "Give an http:// or socks5:// one, or unset the variable.",
             )
+        try:
+            _ = urlsplit(url if scheme else f"http://{url}").port
+        except ValueError:
+            # Neither quoted nor chained, since it may hold a password.
+            raise UserError(
+                f"{name} is not a proxy's address.", "Give one like http://proxy.example.com:3128."
+            ) from None
 
 
 def _proxies() -> dict[str, str]:

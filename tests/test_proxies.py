@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import traceback
 from pathlib import Path
 from urllib.request import getproxies
 
@@ -10,6 +11,7 @@ import httpx
 import httpx2
 import pytest
 
+from cosmos_demo import Session, UserError
 from cosmos_demo.cli import main
 from cosmos_demo.proxies import proxy_variables
 from cosmos_demo.settings import variables_set
@@ -54,6 +56,27 @@ def test_a_proxy_that_cannot_be_used_is_named(hub, monkeypatch, video, capsys):
     for command in (["--no-browser"], ["ask", str(video), "Safe?", "--model", "someone/model"]):
         assert main(command) == 1
         assert "all_proxy names a socks4:// proxy" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("proxy", "problem"),
+    [
+        ("socks4://me:secret@{}", "all_proxy names a socks4:// proxy"),
+        ("socks://me:secret@{}", "all_proxy names a socks:// proxy"),
+        ("http://me:secret@{}x", "all_proxy is not a proxy's address"),
+    ],
+)
+def test_so_is_one_before_a_remote_server(hub, monkeypatch, video, capsys, proxy, problem):
+    monkeypatch.setenv("all_proxy", proxy.format(hub.url.removeprefix("http://")))
+    before = dict(os.environ)
+    for keyword in ("server", "generator_server"):
+        with pytest.raises(UserError, match=problem) as refusal:
+            Session(**{keyword: "hub.invalid"})
+        assert "secret" not in "".join(traceback.format_exception(refusal.value))
+    if not proxy.startswith("socks://"):  # The commands read that as SOCKS5.
+        assert main(["ask", str(video), "Safe?", "--server", "hub.invalid"]) == 1
+        assert problem in capsys.readouterr().err
+    assert (hub.requests, os.environ) == (0, before)
 
 
 @pytest.mark.slow

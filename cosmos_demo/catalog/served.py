@@ -1,6 +1,7 @@
 """Rows for models that a server offers, worked out from the names that it gives them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from cosmos_demo.catalog.generators import EDGE_DENSE, NANO_DENSE, Generator
@@ -28,7 +29,7 @@ _UNKNOWN = replace(
 # The first pattern found in a name decides.
 _REASONERS = {
     r"cosmos.?3.?edge": COSMOS3_EDGE,
-    r"cosmos.?3": REASONERS["nvidia/Cosmos3-Nano"],
+    r"cosmos.?3.?(nano|super)": REASONERS["nvidia/Cosmos3-Nano"],
     r"reason2|cosmos.?reason.?2": REASON2_2B,
     r"smol.?vlm": STAND_IN,
 }
@@ -38,7 +39,17 @@ _COSMOS_PICTURE_TOKENS, _OTHER_PICTURE_TOKENS = 88, 270
 _TEXT_TOKENS, _FEWEST_FRAMES = 256, 4
 
 
-def is_cosmos(names: str) -> bool:
+def names_in(*paths: str) -> tuple[str, ...]:
+    """The parts of ids or paths that name a model. The folders above it may be called anything."""
+    names = []
+    for path in paths:
+        parts = re.split(r"[/\\]", path.rstrip("/\\"))
+        cached = [part.rpartition("--")[2] for part in parts if part.startswith("models--")]
+        names += [parts[-1], *cached[-1:]]
+    return tuple(names)
+
+
+def is_cosmos(names: Sequence[str]) -> bool:
     return _has(names, "cosmos")
 
 
@@ -47,16 +58,17 @@ def is_cosmos_family(family: Family) -> bool:
     return bool(family.model_type) and not family.stand_in
 
 
-def served_reasoner(served_id: str, names: str, server: str, context: int | None) -> Reasoner:
-    """`names` is all that the server calls it, and `context` its longest conversation."""
-    unknown = replace(REASON2_2B, family=_UNKNOWN)
-    like = next((row for name, row in _REASONERS.items() if _has(names, name)), unknown)
+def served_reasoner(
+    served_id: str, names: Sequence[str], server: str, context: int | None
+) -> Reasoner:
+    """`names` is what the server calls it, best first, and `context` its longest conversation."""
+    like = _most_like(names)
     family = within_context(like.family, context)
     return Reasoner(served_id, _short(served_id), family, like.shape, server=server)
 
 
-def served_generator(served_id: str, names: str, server: str) -> Generator:
-    like = EDGE_DENSE if _has(names, r"cosmos.?3.?edge") else NANO_DENSE
+def served_generator(served_id: str, names: Sequence[str], server: str) -> Generator:
+    like = EDGE_DENSE if _most_like(names) is COSMOS3_EDGE else NANO_DENSE
     return replace(like, id=served_id, name=_short(served_id), licence="", server=server)
 
 
@@ -77,8 +89,19 @@ def within_context(family: Family, context: int | None) -> Family:
     return replace(family, frames=min(family.frames, frames))
 
 
-def _has(names: str, pattern: str) -> bool:
-    return bool(re.search(pattern, names, re.IGNORECASE))
+def _most_like(names: Sequence[str]) -> Reasoner:
+    for name in names:
+        for pattern, row in _REASONERS.items():
+            if _has([name], pattern):
+                return row
+    # Last, since an alias such as "cosmos3" leaves the size to the path behind it.
+    if _has(names, r"cosmos.?3"):
+        return REASONERS["nvidia/Cosmos3-Nano"]
+    return replace(REASON2_2B, family=_UNKNOWN)
+
+
+def _has(names: Sequence[str], pattern: str) -> bool:
+    return any(re.search(pattern, name, re.IGNORECASE) for name in names)
 
 
 def _short(served_id: str) -> str:

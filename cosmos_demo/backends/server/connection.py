@@ -14,8 +14,10 @@ import openai
 from cosmos_demo.backends.server.address import Address
 from cosmos_demo.backends.server.faults import FAILURES, Fault, explain, stalled
 from cosmos_demo.backends.server.json_values import as_object
-from cosmos_demo.errors import Stopped
+from cosmos_demo.errors import Stopped, UserError
 from cosmos_demo.events import Emit, Progress
+from cosmos_demo.proxies import check_proxies
+from cosmos_demo.run import RunContext
 from cosmos_demo.settings import is_loopback
 
 _POLL_SECONDS = 0.05
@@ -34,11 +36,16 @@ class Connection:
             api_key=address.key or "none",
             max_retries=0,
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-            # The system's proxy cannot reach this machine's loopback.
-            http_client=openai.DefaultAsyncHttpxClient(
-                trust_env=not is_loopback(urlsplit(address.url).hostname or "")
-            ),
+            http_client=_http_client(address),
         )
+
+    def call(
+        self, request: Callable[[], Awaitable[Value]], run: RunContext, seconds: float | None = None
+    ) -> Value:
+        """Wait for a request that is not streamed, and try it again after a passing fault."""
+        patience = seconds or self.address.first_token_seconds
+        calling = self.retrying(lambda: self.within(patience, request()), run.emit)
+        return self.wait_for(calling, run.stop)
 
     def wait_for(self, work: Coroutine[Any, Any, Value], stop: threading.Event) -> Value:
         """Setting `stop` cancels `work`, which closes its connection."""
@@ -91,6 +98,17 @@ class Connection:
                 emit(Progress("Waiting for the server", detail=detail))
                 await asyncio.sleep(max(pause, fault.retry_after))
         return await attempt()
+
+
+def _http_client(address: Address) -> httpx2.AsyncClient:
+    # The system's proxy cannot reach this machine's loopback.
+    is_remote = not is_loopback(urlsplit(address.url).hostname or "")
+    try:
+        return openai.DefaultAsyncHttpxClient(trust_env=is_remote)
+    except (ValueError, httpx2.InvalidURL):
+        pass  # Its message quotes the proxy's address, which may hold a password.
+    check_proxies()
+    raise UserError("The proxy settings cannot be used.", "Check the variables that end in _proxy.")
 
 
 @cache

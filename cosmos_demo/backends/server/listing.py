@@ -7,7 +7,7 @@ from typing import Any
 from cosmos_demo.backends.server.connection import Connection
 from cosmos_demo.backends.server.faults import not_understood
 from cosmos_demo.backends.server.json_values import as_object, positive
-from cosmos_demo.catalog.served import is_cosmos
+from cosmos_demo.catalog.served import is_cosmos, names_in
 from cosmos_demo.errors import Outage
 
 _MOST_NAMES_SHOWN = 8
@@ -16,8 +16,8 @@ _MOST_NAMES_SHOWN = 8
 @dataclass(frozen=True)
 class Card:
     id: str
-    # With what it was loaded from, which says more than an alias does.
-    names: str
+    # From its id, and then from what it was loaded from, for an alias that says nothing.
+    names: tuple[str, ...]
     owner: str
     context: int | None
 
@@ -52,5 +52,5 @@ def pick_card(cards: list[Card], name: str | None, label: str, flag: str) -> Car
 def _card(row: dict[str, Any]) -> Card:
     # As vLLM and llama.cpp state it.
     context = row.get("max_model_len") or as_object(row.get("meta")).get("n_ctx")
-    names, owner = f"{row['id']} {row.get('root') or ''}", str(row.get("owned_by")).casefold()
-    return Card(str(row["id"]), names, owner, positive(context))
+    names = names_in(str(row["id"]), str(row.get("root") or ""))
+    return Card(str(row["id"]), names, str(row.get("owned_by")).casefold(), positive(context))

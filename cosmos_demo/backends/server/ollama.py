@@ -25,11 +25,7 @@ def fit_to_ollama(
     address, whole = connection.address, job.clip
 
     def post(path: str, body: Fields) -> Any:
-        def attempt() -> Any:
-            posting = connection.client.post(path, body=body, cast_to=object)
-            return connection.within(address.first_token_seconds, posting)
-
-        return connection.wait_for(connection.retrying(attempt, run.emit), run.stop)
+        return connection.call(lambda: connection.client.post(path, body=body, cast_to=object), run)
 
     def frames_kept(job: ReasonJob) -> int:
         """Asks for the prompt that the model would get, without running the model."""

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
@@ -88,7 +88,7 @@ class OmniServer:
         self, model: Generator, job: GenerateJob, run: RunContext
     ) -> tuple[np.ndarray, None]:
         body, client = image_request(model.id, job), self._connection.client
-        made = self._call(
+        made = self._connection.call(
             lambda: client.post("/images/generations", body=body, cast_to=object), run
         )
         return read_picture_bytes(base64.b64decode(made["data"][0]["b64_json"])), None
@@ -105,11 +105,11 @@ class OmniServer:
             return client.post("/videos", body=fields, files=uploads, options=form, cast_to=object)
 
         # Not to be stopped: a job whose id never arrived could not be cancelled.
-        created = self._call(create, RunContext(run.emit), self._address.stall_seconds)
+        created = connection.call(create, RunContext(run.emit), self._address.stall_seconds)
         route = f"/videos/{quote(str(created['id']), safe='')}"
         try:
             connection.wait_for(self._finished(route, run.emit), run.stop)
-            content = self._call(
+            content = connection.call(
                 lambda: client.get(f"{route}/content", cast_to=httpx2.Response), run
             )
         finally:
@@ -146,13 +146,3 @@ class OmniServer:
             f"{self._address.label} had not finished after {format_duration(longest)}.",
             "Ask for less, or raise COSMOS_DEMO_SERVER_TIMEOUT.",
         )
-
-    def _call(
-        self,
-        request: Callable[[], Awaitable[Any]],
-        run: RunContext,
-        seconds: float | None = None,
-    ) -> Any:
-        connection, patience = self._connection, seconds or self._address.first_token_seconds
-        calling = connection.retrying(lambda: connection.within(patience, request()), run.emit)
-        return connection.wait_for(calling, run.stop)

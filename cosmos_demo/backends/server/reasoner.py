@@ -1,5 +1,7 @@
 """The server behind `--server`. Requests to it run side by side."""
 
+from dataclasses import dataclass, field
+
 from cosmos_demo.backends.server.address import Address
 from cosmos_demo.backends.server.backend import plan_for
 from cosmos_demo.backends.server.chat import Chat, Refusals
@@ -16,18 +18,28 @@ from cosmos_demo.models.reasoners.job import ReasonJob
 from cosmos_demo.run import RunContext
 
 
+@dataclass
+class _Served:
+    """What is known about one of the server's models."""
+
+    model: Reasoner
+    dialect: Dialect
+    # The names that lead here with no new look-up. None is the server's default.
+    names: set[str | None] = field(default_factory=set)
+    refusals: Refusals = field(default_factory=Refusals)
+    said_unknown: bool = False
+
+
 class ReasonerServer:
     def __init__(self, address: Address, dialect: Dialect | None = None) -> None:
         self._connection = Connection(address)
         self._named_dialect = dialect
-        self._dialects: dict[str, Dialect] = {}
-        self._refusals: dict[str, Refusals] = {}
-        self._models: dict[str | None, Reasoner] = {}
-        self._said_unknown: set[str] = set()
+        self._served: dict[str, _Served] = {}
 
     def model(self, name: str | None) -> Reasoner:
-        if known := self._models.get(name):
-            return known
+        for served in self._served.copy().values():
+            if name in served.names:
+                return served.model
         connection = self._connection
         try:
             cards = read_cards(connection)
@@ -36,17 +48,19 @@ class ReasonerServer:
                 detect_nim(connection)  # Its generator may list no models.
             raise
         card = pick_card(cards, name, connection.address.label, "--model")
-        dialect = self._dialects[card.id] = detect_dialect(connection, card, self._named_dialect)
+        dialect = detect_dialect(connection, card, self._named_dialect)
         context = read_context(connection, card, dialect)
         model = served_reasoner(card.id, card.names, dialect.name, context)
-        self._models[name] = self._models[card.id] = model
+        served = self._served.setdefault(card.id, _Served(model, dialect))
+        served.model, served.dialect = model, dialect
+        served.names |= {name, card.id}
         return model
 
     def run(self, model: Reasoner, job: ReasonJob, run: RunContext) -> None:
-        connection, dialect = self._connection, self._dialects[model.id]
-        refusals = self._refusals.setdefault(model.id, Refusals())
-        if model.family.thinking is Thinking.OWN and model.id not in self._said_unknown:
-            self._said_unknown.add(model.id)
+        connection, served = self._connection, self._served[model.id]
+        dialect = served.dialect
+        if model.family.thinking is Thinking.OWN and not served.said_unknown:
+            served.said_unknown = True
             run.note(
                 f"{model.name} is not a model that this app knows, so it gets a plain prompt. "
                 "To use a fine-tune of Cosmos, serve it under a name with reason2 or cosmos3 in it."
@@ -54,11 +68,12 @@ class ReasonerServer:
         try:
             if dialect is OLLAMA:
                 model, job = fit_to_ollama(connection, model, job, run)
-            chat = Chat(connection, dialect, model, plan_for(model), dialect.name, refusals)
+            chat = Chat(connection, dialect, model, plan_for(model), dialect.name, served.refusals)
             chat.answer(job, run)
         except Fault as fault:
             # It may come back with another model, context or flags.
-            self._models = {}
-            if isinstance(fault, Outage):
-                self._refusals = {}
+            for each in self._served.copy().values():
+                each.names = set()
+                if isinstance(fault, Outage):
+                    each.refusals = Refusals()
             raise

@@ -245,3 +245,18 @@ def test_the_key_reaches_no_message_and_no_log(
     said = "".join(capsys.readouterr()) + caplog.text
     assert "refused the" in said
     assert "sk-secret" not in said
+
+
+def test_a_served_request_obeys_the_queue_limit(scripted):
+    server = scripted()
+    server.chat(["So far, and then ", HANG], ["Fine."])
+    manager = served_by(server.url)
+    manager.queue_limit.most, model = 1, manager.reasoner()
+    first = manager.run(model, job(think=False), stop := threading.Event())
+    next(each for each in first if isinstance(each, Answer))
+    with pytest.raises(UserError, match="busy"):
+        list(manager.run(model, job(think=False)))
+    assert len(server.sent()) == 1
+    stop.set()
+    list(first)
+    assert list(manager.run(model, job(think=False)))[-1].answer == "Fine."

@@ -268,6 +268,26 @@ def test_the_model_is_the_named_one_or_the_cosmos_one_and_never_a_guess(scripted
 
 
 @pytest.mark.parametrize(
+    ("name", "root", "model_type"),
+    [
+        ("llava", "/data/reason2-eval/llava", ""),
+        ("/data/reason2-eval/llava", "/data/reason2-eval/llava", ""),
+        (r"D:\cosmos3\llava.gguf", None, ""),
+        ("my-reason2", "/models/Cosmos3-Edge", "qwen3_vl"),
+        ("cosmos3", "/models/Cosmos3-Edge/", "cosmos3_edge"),
+        ("demo", "/reason2/hub/models--nvidia--Cosmos3-Edge/snapshots/ab12", "cosmos3_edge"),
+        ("demo", "/hub/models--reason2--llava/snapshots/ab12", ""),
+    ],
+)
+def test_the_family_comes_from_the_name_and_not_from_folders_above(
+    scripted, name, root, model_type
+):
+    server = scripted()
+    server.on("GET /v1/models", Reply(200, {"data": [{"id": name, "root": root}]}))
+    assert served_by(server.url).reasoner().family.model_type == model_type
+
+
+@pytest.mark.parametrize(
     "typed", ["http://h:1", "h:1", " http://h:1/ ", "http://h:1/v1/", "h:1/v1/chat/completions"]
 )
 def test_an_address_is_taken_as_people_paste_it(typed):
