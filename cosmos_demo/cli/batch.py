@@ -1,6 +1,7 @@
 """Ask one question about every clip in a folder, and go on where a run was cut off."""
 
 import argparse
+import sys
 import threading
 from contextlib import closing
 from dataclasses import asdict, replace
@@ -52,6 +53,11 @@ def run(arguments: argparse.Namespace) -> None:
     contents = find_clips(arguments.folder, files_of_batch(arguments.out))
     names, stop = contents.clips, threading.Event()
     with closing(manager_for(arguments)) as manager, closing(Console()) as console:
+
+        def note_above_bar(text: str) -> None:
+            with tqdm.external_write_mode(sys.stderr):
+                console.note(text)
+
         if contents.skipped:
             console.note(contents.skipped_note)
         earlier = None if arguments.model else _earlier_model(arguments, manager)
@@ -77,7 +83,7 @@ def run(arguments: argparse.Namespace) -> None:
         with BatchFile(arguments.out, job).opened(
             retry_errors=arguments.retry_errors
         ) as batch_file:
-            batch = Batch(ask_workflow, request, names, batch_file, stop)
+            batch = Batch(ask_workflow, request, names, batch_file, stop, note_above_bar)
             if left := batch.left:
                 for note in reasoner_notes(manager, request.options):
                     console.note(note)

@@ -3,13 +3,14 @@
 import random
 import threading
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from cosmos_demo.errors import Outage, UserError
+from cosmos_demo.events import Note
 from cosmos_demo.results.batch_file import BatchFile
 from cosmos_demo.run import ChildStop, check
 from cosmos_demo.workflows.ask import AskRequest, AskWorkflow
@@ -28,6 +29,8 @@ class Batch:
 
     An `Outage` may be the fault of the server or machine, or of one clip. So its clip is put off
     until the others are done, and is then asked alone, right after a request that worked.
+
+    `on_note` is called once for each distinct note, by one thread at a time.
     """
 
     def __init__(
@@ -37,9 +40,11 @@ class Batch:
         names: list[str],
         file: BatchFile,
         stop: threading.Event,
+        on_note: Callable[[str], None],
     ) -> None:
         self._ask_workflow, self._request = ask_workflow, request
         self._names, self._file, self._stop = names, file, stop
+        self._on_note, self._noting, self._noted = on_note, threading.Lock(), set[str]()
         self._answered = [name for name in names if file.failed.get(name) is False]
         self._last_outage: Outage | None = None
         self._failed_in_this_run: set[str] = set()
@@ -150,6 +155,12 @@ class Batch:
         self._last_outage, self._last_worked = outage, False
         self._outages_in_a_row += 1
 
+    def _note_once(self, text: str) -> None:
+        with self._noting:
+            if text not in self._noted:
+                self._noted.add(text)
+                self._on_note(text)
+
     def _row(self, name: str, stop: threading.Event, request: AskRequest | None = None) -> Row:
         assert isinstance(self._request.media, Path)
         request = replace(request or self._request, media=self._request.media / name)
@@ -157,6 +168,8 @@ class Batch:
         try:
             for event in self._ask_workflow.ask(request, stop):
                 outcome.apply(event)
+                if isinstance(event, Note):
+                    self._note_once(event.text)
         except UserError as error:
             # A fault of the machine's or the server's would mark every remaining clip as bad.
             if isinstance(error, Outage):

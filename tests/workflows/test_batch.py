@@ -1,6 +1,7 @@
 import base64
 import io
 import json
+import shutil
 import subprocess
 import sys
 import threading
@@ -66,6 +67,22 @@ def test_a_server_gets_several_at_once_and_a_bad_file_is_a_row(scripted, folder,
     assert len(server.sent()) == 6
     assert main(command(folder, out, server, "--retry-errors")) == 0
     assert [row["answer"] for row in rows(out)] == ["Yes."] * 6 + ["Mended."]
+
+
+@pytest.mark.parametrize(
+    ("rules", "note"),
+    [
+        ({"trusting": False}, "--trust-request-mm-kwargs"),
+        ({"model": "gemma"}, "is not a model that this app knows"),
+        ({"kept": 0.01}, "dropped or shrank"),
+    ],
+)
+def test_each_distinct_note_is_printed_once(scripted, tmp_path, video, out, capsys, rules, note):
+    (folder := tmp_path / "clips").mkdir()
+    for name in ("a.mp4", "b.mp4"):
+        shutil.copy(video, folder / name)
+    assert main(command(folder, out, scripted(**rules), "--max-frames=2")) == 0
+    assert capsys.readouterr().err.count(note) == 1
 
 
 @pytest.mark.slow
