@@ -2,14 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from types import SimpleNamespace
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AttentionInterface, AttentionMaskInterface, DynamicCache
-from transformers.integrations.sdpa_attention import sdpa_attention_forward
-from transformers.masking_utils import sdpa_mask
+from transformers import DynamicCache
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from cosmos_demo.backends.torch.packing import load_packed
@@ -19,17 +16,18 @@ from cosmos_demo.models.loaded import LoadRequest
 from cosmos_demo.models.reasoners.adapter import Adapter, adapter_for
 from cosmos_demo.models.reasoners.weights import end_tokens_of, load_model
 
-_UNGROUPED = "sdpa_cosmos_demo"
 
+class _UngroupedCache(DynamicCache):
+    """Stores grouped keys and values, and gives attention a copy for each query head."""
 
-def _attend_ungrouped(
-    module: Any, queries: Tensor, keys: Tensor, values: Tensor, *others: Any, **options: Any
-) -> Any:
-    """FP16 is for GPUs before Ampere, where grouped heads make torch hold every pair of tokens."""
-    group = queries.shape[1] // keys.shape[1]
-    keys, values = (each.repeat_interleave(group, dim=1) for each in (keys, values))
-    ungrouped = SimpleNamespace(is_causal=module.is_causal)
-    return sdpa_attention_forward(ungrouped, queries, keys, values, *others, **options)
+    def __init__(self, config: Any) -> None:
+        super().__init__(config=config)
+        text = config.get_text_config()
+        self._group = text.num_attention_heads // text.num_key_value_heads
+
+    def update(self, *arguments: Any, **options: Any) -> tuple[Tensor, Tensor]:
+        keys, values = super().update(*arguments, **options)
+        return keys.repeat_interleave(self._group, 1), values.repeat_interleave(self._group, 1)
 
 
 class TorchContext:
@@ -80,12 +78,15 @@ class TorchNetwork:
         self._model, self._adapter = model, adapter
         self.end_tokens = end_tokens_of(model)
         self._weight_bytes = sum(each.nbytes for each in (*model.parameters(), *model.buffers()))
+        self._cache_type: type[DynamicCache] = DynamicCache
         if model.device.type == "mps":
             use_chunked_attention(model)
         elif model.dtype == torch.float16:
-            AttentionInterface.register(_UNGROUPED, _attend_ungrouped)
-            AttentionMaskInterface.register(_UNGROUPED, sdpa_mask)
-            model.set_attn_implementation(_UNGROUPED)
+            # It is for GPUs before Ampere, where grouped heads make torch hold all pairs of tokens.
+            self._cache_type = _UngroupedCache
+            for module in model.get_decoder().modules():
+                if hasattr(module, "num_key_value_groups"):
+                    module.num_key_value_groups = 1
 
     def encode(self, inputs: dict[str, Tensor], on_step: Callable[[float], None]) -> TorchContext:
         return self.read(inputs, on_step)[0]
@@ -99,7 +100,8 @@ class TorchNetwork:
         inputs = inputs | {"position_ids": positions}
         del inputs["mm_token_type_ids"]
         inputs = {name: tensor.to(model.device) for name, tensor in inputs.items()}
-        cache, patches = DynamicCache(config=model.config), adapter.patches_per_token(model.config)
+        cache = self._cache_type(config=model.config)
+        patches = adapter.patches_per_token(model.config)
         with _watching_layers(model, adapter.vision_passes(inputs), patches, on_step):
             logits = _forward(model, cache, keep, **adapter.torch_inputs(model, inputs))
         return TorchContext(model, adapter, cache, inputs["input_ids"][0].tolist(), shift), logits
