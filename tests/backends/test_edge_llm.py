@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from cosmos_demo.backends.edge_llm.installation import find_edge_llm
+from cosmos_demo.backends.edge_llm.process import Process
 from cosmos_demo.catalog.reasoners import COSMOS3_EDGE, REASON2_2B, STAND_IN
 from cosmos_demo.engines.machines import MACHINES
 from cosmos_demo.engines.manager import Manager
@@ -207,3 +208,24 @@ def test_nvidias_http_layer_takes_our_requests_and_keeps_every_frame(
     assert real["times"][: len(direct.frame_times)] == pytest.approx(direct.frame_times, abs=0.05)
     assert drawn["times"][:7] == pytest.approx(times, abs=0.005)
     assert drawn["shades"] == pytest.approx([0, 30, 60, 90, 120, 150, 180, 180], abs=3)
+
+
+@pytest.mark.parametrize("script", ["exit 1", "exec sleep 30"])
+def test_ending_signals_a_group_only_while_its_leader_holds_the_pid(tmp_path, monkeypatch, script):
+    (command := tmp_path / "serve").write_text(f"#!/bin/sh\n{script}\n")
+    command.chmod(0o755)
+    process = Process(EdgeLlm(str(command), "0.11"), REASON2_2B, tmp_path)
+    kill, leader_was_held = os.killpg, []
+
+    def watched(group, number):
+        leader_was_held.append(group in [child.pid for child in psutil.Process().children()])
+        if leader_was_held[-1]:
+            kill(group, number)
+
+    monkeypatch.setattr(os, "killpg", watched)
+    if script == "exit 1":
+        wait_until(lambda: not process.is_running())
+    process.end()
+    process.end()
+    assert leader_was_held == [True]
+    assert not process.is_running()
