@@ -15,6 +15,8 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
+from cosmos_demo.ui.visits import browser_secret
+
 if TYPE_CHECKING:
     from cosmos_demo.ui.ask.turn import Turn
 
@@ -24,17 +26,20 @@ _SECONDS_PER_CONNECTION = 5
 
 
 class AnswerStreams:
-    """A turn's id is random and sent only to the page that asked, so it stands in for a login."""
+    """A turn goes only to the browser that asked. Without cookies, its random id protects it."""
 
     def __init__(self) -> None:
-        self._turns: WeakValueDictionary[str, Turn] = WeakValueDictionary()
+        self._turns: WeakValueDictionary[tuple[str, str | None], Turn] = WeakValueDictionary()
         self.route = Route("/answers/{id}", self._respond)
 
-    def add(self, turn: "Turn") -> None:
-        self._turns[turn.id] = turn
+    def add(self, turn: "Turn", owner: str | None) -> None:
+        self._turns[turn.id, owner] = turn
 
     async def _respond(self, request: Request) -> Response:
-        turn = self._turns.get(request.path_params["id"])
+        if not await request.app.is_authenticated(request):
+            return Response(status_code=401)
+        turn_id, secret = request.path_params["id"], browser_secret(request.cookies)
+        turn = self._turns.get((turn_id, secret)) or self._turns.get((turn_id, None))
         if turn is None or not turn.running:
             return Response(status_code=204)  # Tells the browser not to connect again.
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}

@@ -44,17 +44,23 @@ def send_whole_updates(page: gr.Blocks) -> None:
     page.handle_streaming_diffs = whole  # type: ignore[method-assign]
 
 
-def refuse_addresses(page: gr.Blocks) -> None:
-    """Gradio downloads an address that is sent in place of a file, to any kind of input."""
+def check_inputs(page: gr.Blocks, *, refuse_addresses: bool) -> None:
+    """Look at a call's inputs before Gradio does.
+
+    Gradio downloads an address that is sent in place of a file, to any kind of input. And over
+    plain HTTP it wants every input, though a program may not know of an endpoint's newer ones.
+    """
     preprocess = page.preprocess_data
 
-    async def files_only(block_fn: Any, inputs: list[Any], *more: Any, **named: Any) -> Any:
-        if _names_an_address(inputs):
+    async def checked(block_fn: Any, inputs: list[Any], *more: Any, **named: Any) -> Any:
+        if refuse_addresses and _names_an_address(inputs):
             message = "This app does not fetch addresses. Upload the file itself."
             raise gr.Error(message, print_exception=False)
+        if block_fn.api_visibility == "public":
+            inputs = [*inputs, *(block.value for block in block_fn.inputs[len(inputs) :])]
         return await preprocess(block_fn, inputs, *more, **named)
 
-    page.preprocess_data = files_only  # type: ignore[method-assign]
+    page.preprocess_data = checked  # type: ignore[method-assign]
 
 
 def _names_an_address(value: Any) -> bool:

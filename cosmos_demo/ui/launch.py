@@ -18,8 +18,8 @@ from cosmos_demo.ui.full_disk import ExplainFullDisk
 from cosmos_demo.ui.generate.api import add_generate_endpoint
 from cosmos_demo.ui.gradio_patches import (
     StopStopwatch,
+    check_inputs,
     poll_less_often,
-    refuse_addresses,
     send_whole_updates,
 )
 from cosmos_demo.ui.kiosk.page import add_kiosk
@@ -47,6 +47,7 @@ def launch(app: App) -> tuple[gr.Blocks, str]:
     page.queue(default_concurrency_limit=_REQUESTS_AT_ONCE, max_size=_MOST_QUEUED)
     poll_less_often(page)
     send_whole_updates(page)
+    check_inputs(page, refuse_addresses=settings.has_visitors)
 
     async def health(request: Request) -> JSONResponse:
         facts = {"status": "ok", "version": __version__, "run": run}
@@ -54,7 +55,6 @@ def launch(app: App) -> tuple[gr.Blocks, str]:
 
     middleware = [Middleware(ExplainFullDisk), Middleware(StopStopwatch)]
     if settings.has_visitors:
-        refuse_addresses(page)
         middleware.append(Middleware(OwnFilesOnly, visits=app.visits))
     _, url, _ = page.launch(
         server_name=settings.host,
@@ -77,7 +77,7 @@ def launch(app: App) -> tuple[gr.Blocks, str]:
             "routes": [Route("/healthz", health), app.answer_streams.route],
             "middleware": middleware,
         },
-        **launch_look(remember_visitors=settings.has_visitors, kiosk=settings.kiosk),
+        **launch_look(kiosk=settings.kiosk),
     )
     return page, url
 

@@ -17,7 +17,7 @@ PRIVATE_EVENT: dict[str, Any] = {
 }
 
 
-def launch_look(*, remember_visitors: bool, kiosk: bool = False) -> dict[str, Any]:
+def launch_look(*, kiosk: bool = False) -> dict[str, Any]:
     theme = gr.themes.Base(
         primary_hue="teal",
         secondary_hue="teal",
@@ -46,10 +46,9 @@ def launch_look(*, remember_visitors: bool, kiosk: bool = False) -> dict[str, An
         button_primary_text_color="white",
         button_primary_text_color_dark="*neutral_950",
     )
-    scripts = ["menus", "focus", *(["visitor"] if remember_visitors else [])]
     return {
         "theme": theme,
-        "head": f"<script>{_read_scripts(*scripts)}</script>",
+        "head": f"<script>{_read_scripts('menus', 'focus', 'visitor')}</script>",
         "css_paths": sorted(each for each in STATIC.glob("*.css") if kiosk or each.stem != "kiosk"),
         "css": _mode_css(),
         "favicon_path": STATIC / "icon.svg",

@@ -17,8 +17,8 @@ from cosmos_demo.settings import Settings
 from cosmos_demo.ui.cleanup import FileCleaner
 from cosmos_demo.ui.preflight import owner_notes
 from cosmos_demo.ui.server import running_app
-from tests.support.page import upload
-from tests.support.scripted_server import ScriptedServer
+from tests.support.page import ask, button, upload
+from tests.support.scripted_server import HANG, ScriptedServer
 from tests.support.serving import served_by
 
 
@@ -36,12 +36,39 @@ def shared_url(start_module_app):
 def test_a_login_guards_all_but_the_health_check(start_app, scripted, video):
     url = start_app(manager=served_by(scripted().url), auth="ada:pass:word", mcp=True)
     assert httpx2.get(f"{url}healthz").json()["status"] == "ok"
-    for route in ("config", "gradio_api/info", "gradio_api/mcp/schema"):
+    for route in ("config", "gradio_api/info", "gradio_api/mcp/schema", "answers/1"):
         assert httpx2.get(url + route).status_code == 401
     assert httpx2.post(f"{url}gradio_api/component_server", json={}).status_code == 401
     client = client_of(url, auth=("ada", "pass:word"))
     assert client.predict(handle_file(video), "Safe?", api_name="/ask")["answer"] == "Fine."
     client.close()
+
+
+@pytest.mark.slow
+@pytest.mark.browser
+def test_a_running_answer_needs_the_login_and_the_browser_that_asked(
+    chromium, open_page, start_app, scripted, video
+):
+    server = scripted()
+    server.chat([{"reasoning": "Hm."}, "For your eyes only, ", HANG])
+    url = start_app(manager=served_by(server.url), auth="ada:word")
+    chromium.request.post(f"{url}login", form={"username": "ada", "password": "word"})
+    page = open_page(url)
+    upload(page, video)
+    with page.expect_request("**/answers/*") as following:
+        ask(page, "Safe?")
+    expect(page.locator(".turn .answer")).to_contain_text("For your eyes")
+
+    def status_with(cookies):
+        with httpx2.stream("GET", following.value.url, cookies=cookies) as reply:
+            return reply.status_code
+
+    login = {each["name"]: each["value"] for each in page.context.cookies()}
+    mine = {"cosmos_demo_visitor": login.pop("cosmos_demo_visitor")}
+    theirs = {"cosmos_demo_visitor": "0" * 32}
+    tried = (mine, login, login | theirs, login | mine)
+    assert list(map(status_with, tried)) == [401, 204, 204, 200]
+    button(page, "Stop").click()
 
 
 @pytest.mark.slow

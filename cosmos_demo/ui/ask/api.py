@@ -1,6 +1,6 @@
 """The `/ask` endpoint."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import asdict
 from typing import Any
@@ -79,7 +79,7 @@ def add_ask_endpoint(app: App) -> None:
                             "events": list(map(asdict, outcome.found)),
                         }
 
-    with gr.Column(visible=False) as hidden:
+    with gr.Column(visible=False):
         inputs = [
             gr.File(label="A video or picture"),
             gr.Textbox(label="The question"),
@@ -98,20 +98,6 @@ def add_ask_endpoint(app: App) -> None:
             gr.Number(None, label="Most tokens for the clip"),
         ]
         gr.Button().click(ask, inputs, gr.JSON(label="Reply"), api_name="ask")
-    assert isinstance(hidden.parent, gr.Blocks)
-    _allow_fewer_inputs(hidden.parent, ask)
-
-
-def _allow_fewer_inputs(page: gr.Blocks, endpoint: Callable[..., Any]) -> None:
-    """Over plain HTTP, Gradio wants every input. A program may not know of the newer ones."""
-    preprocess = page.preprocess_data
-
-    async def padded(block_fn: Any, inputs: list[Any], *more: Any, **named: Any) -> Any:
-        if block_fn.fn is endpoint:
-            inputs = [*inputs, *(block.value for block in block_fn.inputs[len(inputs) :])]
-        return await preprocess(block_fn, inputs, *more, **named)
-
-    page.preprocess_data = padded  # type: ignore[method-assign]
 
 
 def _history_input() -> gr.JSON:

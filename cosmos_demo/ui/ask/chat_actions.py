@@ -92,7 +92,7 @@ class ChatActions:
     ) -> Iterator[Updates]:
         """Until the turn ends, its text and progress reach the page through `answer_streams`."""
         controls, stop = self.controls, visit.begin("answer")
-        self.answer_streams.add(turn)
+        self.answer_streams.add(turn, visit.owner)
         try:
             yield controls.redraw(conversation) | first
             manager = self.ask_workflow.manager

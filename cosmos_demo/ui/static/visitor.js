@@ -1,4 +1,4 @@
-// A secret by which a shared app knows this browser's gallery, also after a restart.
+// A secret by which the app knows this browser's answers and, if shared, its files and gallery.
 {
   const kept = document.cookie.match(/(?:^|; )cosmos_demo_visitor=([0-9a-f]{32})/);
   const bytes = crypto.getRandomValues(new Uint8Array(16));
