@@ -88,7 +88,7 @@ class OmniServer:
         self, model: Generator, job: GenerateJob, run: RunContext
     ) -> tuple[np.ndarray, None]:
         body, client = image_request(model.id, job), self._connection.client
-        made = self._connection.call(
+        made: Any = self._connection.call(
             lambda: client.post("/images/generations", body=body, cast_to=object), run
         )
         return read_picture_bytes(base64.b64decode(made["data"][0]["b64_json"])), None
