@@ -17,7 +17,7 @@ SECONDS = 80
 
 
 def _scan(model: str, clip: Path) -> tuple[float, int]:
-    ask_workflow = AskWorkflow(manager := Manager())
+    ask_workflow = AskWorkflow(manager := Manager("torch"))
     list(manager.run(manager.reasoner(model), None))
     request = AskRequest(clip, "What happens?", AskOptions(model, think=False), scan=True)
     started = time.perf_counter()

@@ -45,8 +45,9 @@ def _take(page: Page, name: str, once: str) -> None:
 def _local(browser: Browser) -> None:
     example = load_examples()["warehouse"]
     with _page(browser, Settings(browser=False, camera=str(example.video)), (1440, 900)) as page:
-        _press(page, example.title)
-        _press(page, example.questions[0])
+        asked = load_examples()["robot_arm"]
+        _press(page, asked.title)
+        _press(page, asked.questions[1])
         page.wait_for_selector(".turn .line:visible")
         page.locator(".turn .thought summary").click()
         page.locator(".strip .frame").nth(4).click()

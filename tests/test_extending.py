@@ -4,6 +4,7 @@ import shutil
 import sys
 from types import ModuleType
 
+import pytest
 import transformers as tf
 
 from cosmos_demo.backends.registry import BACKENDS
@@ -26,6 +27,7 @@ def build_moe(folder):
     make_processor("qwen3_vl", tokenizer).save_pretrained(folder)
 
 
+@pytest.mark.slow
 def test_the_examples_run(reasoner, video, tmp_path, monkeypatch, request, short_onnx_check):
     monkeypatch.chdir(tmp_path)
     shutil.copy(video, "drive.mp4")

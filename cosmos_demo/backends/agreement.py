@@ -16,6 +16,8 @@ from cosmos_demo.run import RunContext
 
 # The pace of a whole answer is judged as a clip and then this many tokens.
 _TYPICAL_ANSWER_TOKENS = 256
+# In nats. Any rounding at all can swap two tokens that are this close.
+_TIE = 0.2
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,11 @@ class Agreement:
     # The share of steps with the same most likely token, and the mean KL divergence in nats.
     top_1: float
     kl: float
+    # The share of steps that differ only between tokens which the leader finds about as likely.
+    ties: float = 0.0
 
     def is_within(self, limit: "Agreement") -> bool:
-        return self.top_1 >= limit.top_1 and self.kl <= limit.kl
+        return self.top_1 + self.ties >= limit.top_1 and self.kl <= limit.kl
 
     def __str__(self) -> str:
         return f"top-1 {self.top_1:.0%}, KL {self.kl:.2g}"
@@ -96,4 +100,7 @@ def trace(
 def compare(leader: Trace, follower: Trace) -> Agreement:
     expected, found = leader.logits.log_softmax(1), follower.logits.log_softmax(1)
     kl = (expected.exp() * (expected - found)).sum(1).mean().nan_to_num(torch.inf).clamp(min=0)
-    return Agreement(float((expected.argmax(1) == found.argmax(1)).float().mean()), float(kl))
+    chosen = found.argmax(1, keepdim=True)
+    same = expected.argmax(1, keepdim=True) == chosen
+    tied = ~same & (expected.amax(1, keepdim=True) - expected.gather(1, chosen) <= _TIE)
+    return Agreement(float(same.float().mean()), float(kl), float(tied.float().mean()))

@@ -1,4 +1,4 @@
-"""Measure this CPU, in about a second, to predict how fast a model would be."""
+"""Measure this CPU, in a second or two, to predict how fast a model would be."""
 
 import platform
 import threading
@@ -17,7 +17,7 @@ from cosmos_demo.settings import home
 from cosmos_demo.storage import write_json
 
 _FRESH_SECONDS = 3600
-_WIDTH, _ROWS, _TRIES = 2048, 128, 4
+_WIDTH, _ROWS, _TRIES = 2048, 128, 8
 # Larger than a CPU's caches.
 _BYTES_READ = 192 * 2**20
 
@@ -70,10 +70,12 @@ def measure() -> CpuSpeed:
 
     inputs, weight = torch.ones(_ROWS, _WIDTH), torch.ones(_WIDTH, _WIDTH)
     memory, a_row = torch.ones(_BYTES_READ // 4), 2 * _WIDTH**2
+    # Before onnxruntime starts its threads, which would compete with torch's.
+    multiplying, reading = _seconds(lambda: inputs @ weight.T), _seconds(memory.sum)
     prompt, token, vision = int8_products(weight, inputs)
     return CpuSpeed(
-        flops=_ROWS * a_row / _seconds(lambda: inputs @ weight.T),
-        bandwidth=_BYTES_READ / _seconds(memory.sum),
+        flops=_ROWS * a_row / multiplying,
+        bandwidth=_BYTES_READ / reading,
         prompt_ops=_ROWS * a_row / _seconds(prompt),
         token_ops=a_row / _seconds(token),
         vision_ops=_ROWS * a_row / _seconds(vision),

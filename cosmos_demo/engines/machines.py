@@ -11,7 +11,7 @@ _TAKEN_ON_A_CARD, _TAKEN_ON_UNIFIED = _GIB // 2, 9 * _GIB // 4
 
 
 # As measured on two cores of a Skylake Xeon at 2 GHz, which most laptops outrun.
-_TWO_CORES = CpuSpeed(100e9, 12e9, 80e9, 30e9, 160e9)
+_TWO_CORES = CpuSpeed(100e9, 13e9, 58e9, 20e9, 150e9)
 
 
 def _machine(

@@ -32,6 +32,7 @@ def check_every_parser(text):
     answers.is_yes_no_question(text)
 
 
+@pytest.mark.slow
 @given(texts)
 def test_nothing_raises_and_results_are_within_bounds(text):
     check_every_parser(text)

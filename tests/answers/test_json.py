@@ -47,6 +47,7 @@ def test_json_is_found_as_models_write_it(text, found):
     assert json_values(text) == found
 
 
+@pytest.mark.slow
 @given(objects, st.sampled_from([None, 2]), st.booleans(), st.floats(0, 1, exclude_max=True))
 def test_an_object_comes_back_whole_or_not_at_all(value, indent, ensure_ascii, share):
     text = json.dumps(value, indent=indent, ensure_ascii=ensure_ascii)

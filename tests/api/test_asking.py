@@ -20,6 +20,7 @@ def workers():
     return [each for each in threading.enumerate() if each.name == "cosmos-demo-work"]
 
 
+@pytest.mark.slow
 def test_it_gives_what_the_command_gives_and_prints_nothing(reasoner, video, capfd):
     model = reasoner("qwen3_vl", *THOUGHT)
     capfd.readouterr()
@@ -76,6 +77,7 @@ def test_a_follow_up_keeps_the_backend_and_precision(reasoner):
     assert cosmos_demo.ask(first, "Why?", precision="fp8").as_dict()["precision"] == "fp8"
 
 
+@pytest.mark.slow
 def test_events_boxes_and_verdicts_are_read_and_doubts_are_warnings(scripted, video, monkeypatch):
     server = scripted()
     monkeypatch.setenv("COSMOS_DEMO_SERVER", server.url)

@@ -14,6 +14,7 @@ from cosmos_demo.examples import EXAMPLES
 QUICK = {"size": (32, 32), "steps": 1, "seed": 1}
 
 
+@pytest.mark.slow
 def test_it_makes_what_the_command_makes_and_prints_nothing(capfd):
     result = cosmos_demo.generate("A red cat.", out="a.png", model="pocket", seed=7, steps=2)
     assert capfd.readouterr() == ("", "")
@@ -36,6 +37,7 @@ def test_it_makes_what_the_command_makes_and_prints_nothing(capfd):
     assert np.array_equal(Image.open("a.png"), result.frames[0])
 
 
+@pytest.mark.slow
 def test_a_picture_gives_the_same_video_from_a_path_pil_or_an_array(session):
     file = EXAMPLES / "pocket_fall.png"
     with Image.open(file) as picture:
@@ -91,6 +93,7 @@ def test_a_mistake_is_a_user_error_and_nothing_is_written(session, keywords, mes
     assert not list(Path().iterdir())
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_the_work_before_it_returns_and_keeps_the_old_file(steps):
     def interrupt():
         steps.slow_down(0.02)

@@ -26,6 +26,7 @@ def python(program):
     )
 
 
+@pytest.mark.slow
 def test_importing_it_loads_no_heavy_library():
     heavy = "print(sorted({'torch', 'numpy', 'av', 'gradio'} & set(sys.modules)))"
     ran = python(f"import sys, cosmos_demo; {heavy}; cosmos_demo.Session(); {heavy}")

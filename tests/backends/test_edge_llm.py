@@ -28,6 +28,8 @@ from tests.support.machines import gpu
 from tests.support.serving import free_port, served_by
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 WHEEL = Path(sys.prefix) / "edge-llm"
 

@@ -15,7 +15,8 @@ COLUMNS = (
 # The backends go by LETTERS. Then the default generator, and whether it stays loaded beside the
 # default reasoner.
 TABLE = """
-cpu        p-bf16   q-fp8    p-bf16   -        Pocket  yes
+cpu        o-int8   o-int8   o-int8   -        Pocket  yes
+macbook    p-bf16   q-nvfp4  p-bf16   -        Edge    no
 t4         t-fp16   q-fp8    t-fp16   q-nvfp4  Edge    yes
 a10g       t-bf16   t-bf16   t-bf16   q-nvfp4  NVFP4   yes
 a100       t-bf16   t-bf16   t-bf16   q-nvfp4  NVFP4   yes
@@ -32,7 +33,7 @@ dgx-spark  t-fp8    t-fp8    t-bf16   t-nvfp4  NVFP4   yes
 zerogpu    p-bf16   p-bf16   p-bf16   q-nvfp4  NVFP4   yes
 """
 ROWS = {name: cells for name, *cells in map(str.split, TABLE.strip().splitlines())}
-LETTERS = {"edge-llm": "e", "tensorrt": "t", "fake-quant": "q", "torch": "p"}
+LETTERS = {"edge-llm": "e", "tensorrt": "t", "fake-quant": "q", "torch": "p", "onnx": "o"}
 
 
 @pytest.fixture
@@ -63,6 +64,7 @@ def test_the_text_says_why_each_backend_was_passed_over(doctor):
     assert "Cosmos3-Edge: fake-quant FP8" in doctor("--assume", "h100", "--backend", "Fake-Quant")
 
 
+@pytest.mark.slow
 def test_the_smoke_test_passes_or_names_the_step_that_failed(doctor, reasoner, generator):
     good = ("--smoke", "--model", reasoner("qwen3_vl", *THOUGHT[-2:]))
     assert doctor(*good, "--generator", "pocket").count(": passed.") == 2
@@ -70,6 +72,7 @@ def test_the_smoke_test_passes_or_names_the_step_that_failed(doctor, reasoner, g
     assert (ask["passed"], generate["failed_step"]) == (True, "Looking up Qwen3Guard")
 
 
+@pytest.mark.slow
 def test_bench_prints_a_row_for_each_backend(capsys, reasoner):
     model = reasoner("qwen3_vl", "tick", "tick")
     assert main(["bench", "--model", str(model), "--generator", "pocket"]) == 0

@@ -20,6 +20,7 @@ def generate(tmp_path, capsys, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_an_image_is_labelled_and_its_seed_makes_it_again(generate):
     status, out, err = generate("A green square.", "--out", "new/first.png", "--json")
     record = json.loads(out)
@@ -31,6 +32,7 @@ def test_an_image_is_labelled_and_its_seed_makes_it_again(generate):
     assert np.array_equal(Image.open("b.png"), Image.open(record["file"]))
 
 
+@pytest.mark.slow
 def test_a_picture_is_animated_and_the_clip_continued(generate):
     picture = EXAMPLES / "pocket_fall.png"
     generate("It falls.", "--image", picture, "--out", "fall.mp4")
@@ -81,6 +83,7 @@ def test_the_guardrail_is_off_only_on_a_clear_word(
     assert ("the guardrail was turned off" if status == 0 else "No guardrail could run") in err
 
 
+@pytest.mark.slow
 def test_quantize_reports_size_and_error_and_its_output_generates(generate, generator, capsys):
     dense = generator(kind="edge", num_hidden_layers=1, hidden_size=32)
     assert main(["quantize", "--model", str(dense), "--out", "packed"]) == 0

@@ -35,6 +35,7 @@ def test_a_bad_port_in_the_environment_is_refused(monkeypatch, capsys):
     assert "COSMOS_DEMO_PORT) cannot be 'eighty'" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_page_is_up_on_loopback_with_no_model_and_leaves_nothing_behind(tmp_path):
     abandoned = tmp_path / "home" / "uploads" / "run-1-killed"
     abandoned.mkdir(parents=True)

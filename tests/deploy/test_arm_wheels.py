@@ -32,6 +32,7 @@ def check(tmp_path, index, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_pure_python_source_passes_and_torch_is_left_to_the_board(check, index, capsys):
     needs = ["plain", "torch", "absent; platform_machine == 'x86_64'"]
     write_wheel(index, "fast", "1.0", "cp312-cp312-manylinux_2_39_aarch64", needs)
@@ -42,6 +43,7 @@ def test_pure_python_source_passes_and_torch_is_left_to_the_board(check, index, 
     assert "Pure Python, from source: plain==1.0" in output
 
 
+@pytest.mark.slow
 def test_wheels_for_other_machines_do_not_count(check, index, capsys):
     write_wheel(index, "app", "1.0", requires=["native; platform_machine == 'aarch64'"])
     write_source_release(index, "native", "1.0", builds="py3-none-linux_x86_64")

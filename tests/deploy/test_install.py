@@ -25,6 +25,7 @@ def active_lines(path):
     return [line for line in path.read_text().splitlines() if line and not line.startswith("#")]
 
 
+@pytest.mark.slow
 def test_install_update_uninstall_and_purge(board):
     settings, login = board.root / "etc/cosmos-demo.env", board.root / "etc/gdm3/custom.conf"
     app, model = board.root / "opt/cosmos-demo", board.root / "var/lib/cosmos-demo/model"
@@ -79,6 +80,7 @@ def test_install_update_uninstall_and_purge(board):
     assert board.files() == untouched | {"snap/bin/chromium": b""}
 
 
+@pytest.mark.slow
 def test_pip_may_not_replace_the_boards_torch(board):
     board.check_out(build=1, torch="torch>=3")
     result = board.install()
@@ -88,6 +90,7 @@ def test_pip_may_not_replace_the_boards_torch(board):
     assert not list(board.root.glob("opt/cosmos-demo/venv/lib/*/site-packages/torch*"))
 
 
+@pytest.mark.slow
 def test_a_kiosk_that_could_not_be_prepared_is_not_started(board):
     result = board.install(PREPARE_FAILS="1")
     assert result.returncode == 1
@@ -172,6 +175,7 @@ def test_help_needs_no_root(board):
     assert board.calls() == []
 
 
+@pytest.mark.slow
 def test_the_scripts_pass_shellcheck():
     shellcheck = require("shellcheck", shutil.which("shellcheck"))
     succeeds(subprocess.run([shellcheck, *JETSON.glob("*.sh")], capture_output=True, text=True))

@@ -64,6 +64,7 @@ def test_a_hub_that_refuses_or_never_answers_leaves_the_stand_in(hub, monkeypatc
     assert "cannot be reached" in default(laptop()).reason
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("short_onnx_check")
 def test_a_default_whose_download_fails_is_replaced_and_a_named_model_is_not(hub, reasoner, video):
     hub.publish(STAND_IN.id, reasoner())
@@ -90,7 +91,7 @@ def test_the_budget_fits_the_cpu_and_the_user_can_raise_it(video, tmp_path):
     assert (budget.frames, budget.tokens, budget.seconds < 30) == (6, 384, True)
     # Two frames share each token.
     assert seen(laptop(), video) == (6, pytest.approx(768, rel=0.03))
-    assert seen(laptop(), video, "Cosmos3-Edge") == (6, pytest.approx(384, rel=0.03))
+    assert seen(laptop(), video, "Cosmos3-Edge") == (4, pytest.approx(256, rel=0.03))
     assert seen(laptop(), video, max_frames=8) == (8, pytest.approx(1024, rel=0.03))
     assert seen(laptop(), video, clip_tokens=400) == (6, pytest.approx(800, rel=0.03))
     assert seen(laptop(times_as_fast=3), video)[0] == 16
@@ -107,6 +108,7 @@ def test_a_budget_that_the_model_cannot_take_is_refused(video, model, message):
         seen(laptop(), video, model, clip_tokens=9000)
 
 
+@pytest.mark.slow
 def test_a_measurement_is_reused_and_a_busy_one_never_lowers_it(monkeypatch):
     measured, now = cpu_speed._best_speed.__wrapped__, time.time()
     first = measured()

@@ -40,6 +40,7 @@ def hold_next_layer(steps):
     return reached, released
 
 
+@pytest.mark.slow
 def test_the_model_used_longest_ago_is_evicted_and_freed(reasoner):
     first, second, third = (reasoner("qwen3_vl", word) for word in ("One", "Two", "Three"))
     each = footprint(first)
@@ -79,6 +80,7 @@ def test_closing_the_generator_ends_the_computation(reasoner, manager, steps):
     assert steps.count - at_closing <= 2 * 3
 
 
+@pytest.mark.slow
 def test_requests_take_turns_and_a_waiting_one_can_be_stopped(reasoner, manager, steps):
     model, stop = manager.reasoner(str(reasoner(*ENDLESS))), threading.Event()
     reached, released = hold_next_layer(steps)
@@ -95,6 +97,7 @@ def test_requests_take_turns_and_a_waiting_one_can_be_stopped(reasoner, manager,
         assert first.result()[-1].answer == "tick" * 3
 
 
+@pytest.mark.slow
 def test_side_by_side_users_get_what_they_would_alone(reasoner, manager):
     jobs = [job(noise_clip(seed)) for seed in range(6)]
     folder = reasoner()
@@ -114,6 +117,7 @@ def test_prefill_encodes_ahead_only_on_a_loaded_model(reasoner, manager, steps):
     assert answer(manager, reasoner(), job(think=False)).cached_tokens > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("same_clip", [True, False])
 def test_a_question_joins_its_own_prefill_and_cancels_any_other(
     reasoner, manager, steps, same_clip
@@ -132,6 +136,7 @@ def test_a_question_joins_its_own_prefill_and_cancels_any_other(
     assert (done.cached_tokens > 0, stop.is_set()) == (same_clip, not same_clip)
 
 
+@pytest.mark.slow
 def test_prefill_is_skipped_while_somebody_is_being_answered(reasoner, manager, steps):
     model = manager.reasoner(str(reasoner()))
     reached, released = hold_next_layer(steps)
@@ -143,6 +148,7 @@ def test_prefill_is_skipped_while_somebody_is_being_answered(reasoner, manager, 
     assert answer(manager, reasoner(), job(noise_clip(7))).cached_tokens == 0
 
 
+@pytest.mark.slow
 def test_after_running_out_of_memory_it_says_what_to_lower_and_serves_on(reasoner, manager, steps):
     expected = answer(manager, reasoner(), job()).answer
     steps.before = lambda: torch.empty(2**60, dtype=torch.uint8)
@@ -190,6 +196,7 @@ class NeverLoads(TorchBackend):
         raise Unusable("It broke.")
 
 
+@pytest.mark.slow
 def test_each_failing_plan_is_tried_once_and_then_the_next(reasoner, request):
     BACKENDS.insert(0, broken := NeverLoads())
     request.addfinalizer(lambda: BACKENDS.remove(broken))

@@ -96,6 +96,7 @@ def scheduler(scripted, tmp_path):
     return server
 
 
+@pytest.mark.slow
 def test_models_load_on_the_emulated_gpu_and_are_packed_at_launch(scheduler, reasoner):
     script = """
 import sys
@@ -119,6 +120,7 @@ with running_app(Settings(model=sys.argv[1], generator="pocket", browser=False),
     assert "Triton" not in run.stderr  # Its check would fail here, and every worker inherit that.
 
 
+@pytest.mark.slow
 def test_both_workflows_cross_into_real_workers(scheduler, reasoner, manager, video, tmp_path):
     model = reasoner("qwen3_vl", *THOUGHT)
     with app_process("-m", "tests.support.zerogpu_app", model, **scheduler.variables) as (app, url):

@@ -47,6 +47,7 @@ def colour_in(words):
     return next(word for word in words.split() if word in HUES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("item", items("what", 2))
 def test_only_the_right_object_moves(item, tmp_path):
     for clip in watch(item, tmp_path):
@@ -97,6 +98,7 @@ def broken_law(clip):
     return "hovers" if len(under) > 3 * BALL and np.median(under) > 185 else None
 
 
+@pytest.mark.slow
 def test_only_the_impossible_clip_of_each_pair_breaks_a_law(tmp_path):
     laws = []
     for item in items("physics", 10):

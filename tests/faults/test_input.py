@@ -9,6 +9,8 @@ from PIL import Image
 from cosmos_demo.examples import EXAMPLES
 from tests.support.serving import served_by
 
+pytestmark = pytest.mark.slow
+
 ASK = {"media": None, "question": "Hm?", "think": True, "model": None, "history": None, "fps": 4}
 ASK |= dict.fromkeys(["max_frames", "max_tokens", "temperature", "task", "start", "end", "scan"])
 GENERATE = {"prompt": "A red ball."} | dict.fromkeys(

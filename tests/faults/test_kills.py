@@ -29,6 +29,8 @@ from tests.support.scripted_server import HANG
 from tests.support.serving import served_by
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def killed_at(moment, work):
     """Run `work` in a fork that gets `kill -9` at the first audit event that is that `moment`."""

@@ -18,6 +18,8 @@ from tests.support.asking import answer, job, write_ramp
 from tests.support.generating import make
 from tests.support.serving import served_by
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def disk(tmp_path, monkeypatch):

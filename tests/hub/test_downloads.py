@@ -24,6 +24,7 @@ def roomy():
     return Manager(detect=lambda: cpu(64))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("repo_id", "architecture"), [(EDGE, "cosmos3_edge"), ("someone/fine-tune", "cosmos3_omni")]
 )
@@ -54,6 +55,7 @@ def test_only_the_reasoners_files_are_fetched_with_their_size_first(
     assert events[-1].draft.tokens == answer(manager, reasoner(architecture), job()).draft.tokens
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("repo_id", [EDGE, "someone/fine-tune"])
 def test_a_downloaded_model_works_with_the_hub_gone(hub, reasoner, repo_id):
     hub.publish(repo_id, reasoner("cosmos3_edge"))
@@ -62,6 +64,7 @@ def test_a_downloaded_model_works_with_the_hub_gone(hub, reasoner, repo_id):
     assert answer(roomy(), repo_id, job()).draft.tokens == online.draft.tokens
 
 
+@pytest.mark.slow
 def test_a_fine_tune_that_was_pushed_to_is_fetched_again(hub, reasoner):
     for word in ("Old", "New"):
         hub.publish("someone/fine-tune", reasoner("qwen3_vl", word))
@@ -140,6 +143,7 @@ def test_a_model_that_cannot_fit_is_refused_before_any_download(hub):
     assert hub.requests == 0
 
 
+@pytest.mark.slow
 def test_a_stopped_download_keeps_its_whole_files(hub, reasoner):
     hub.publish(EDGE, reasoner("cosmos3_edge"))
     stop = threading.Event()

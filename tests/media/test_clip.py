@@ -13,6 +13,7 @@ from cosmos_demo.media.clip import DEFAULT_MAX_SIDE
 from tests.media.scene import HEIGHT, WIDTH, assert_true_to_scene, write_video
 
 
+@pytest.mark.slow
 def test_frames_are_plain_arrays_that_survive_pickling(forms):
     clip = pickle.loads(pickle.dumps(read_clip(str(forms / "plain.mp4"))))
 

@@ -92,6 +92,7 @@ def test_a_later_header_with_no_usable_rate_loses_nothing(streams, tmp_path):
     assert read_clip(tmp_path / "a.h264").duration == pytest.approx(2 * FRAMES / FPS, abs=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["no_rate.hevc", "copied.mp4"])
 def test_ranges_windows_endings_and_previews_keep_the_same_time(streams, tmp_path, name):
     path, rate = streams / name, {"source_fps": 10}
@@ -108,6 +109,7 @@ def test_ranges_windows_endings_and_previews_keep_the_same_time(streams, tmp_pat
     assert_counted_at(10, read_clip(playable_preview(path, tmp_path, **rate).path))
 
 
+@pytest.mark.slow
 def test_a_file_with_timestamps_keeps_them_and_says_so(forms):
     clip = read_clip(forms / "plain.mp4", source_fps=5)
 

@@ -38,6 +38,7 @@ def assert_frames_or_refusal(path):
     assert preview.path.stat().st_size
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")  # Pillow's remarks on bad metadata.
 @pytest.mark.parametrize("name", VIDEOS + PICTURES)
 def test_a_mutated_file_gives_frames_or_a_refusal(forms, tmp_path, name):

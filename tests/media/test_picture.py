@@ -143,6 +143,7 @@ def test_broken_metadata_does_not_spoil_a_photo(tmp_path):
     assert_is_the_still_scene(read_clip(tmp_path / "a.jpg"))
 
 
+@pytest.mark.slow
 def test_a_200_megapixel_photo_is_read(tmp_path):
     Image.new("L", (16320, 12240), 90).save(tmp_path / "a.jpg")
 

@@ -102,6 +102,7 @@ def test_a_video_past_a_limit_is_refused(forms, name, limits, cause):
     assert_refused(forms / name, cause, limits)
 
 
+@pytest.mark.slow
 def test_a_picture_is_refused_on_its_header_alone(tmp_path):
     Image.new("1", (20_000, 20_000)).save(tmp_path / "a.png", compress_level=1)
 

@@ -32,6 +32,7 @@ def test_every_form_gives_upright_frames_at_their_true_times(forms, name):
     assert ["no timestamps" in text for text in clip.warnings] == [True] * name.startswith("raw")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMS)
 def test_skipping_changes_no_pixel_of_the_frames_kept(forms, name):
     whole = read_clip(forms / name, fps=FPS)
@@ -45,6 +46,7 @@ def test_skipping_changes_no_pixel_of_the_frames_kept(forms, name):
             np.testing.assert_array_equal(frame, whole.frames[whole.times.index(time)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["long.mp4", "long.mkv", "long.ts"])
 def test_a_long_clip_is_sampled_evenly_from_start_to_end(tmp_path, name):
     clip = read_clip(write_video(tmp_path / name, range(40 * FPS)), max_frames=9)

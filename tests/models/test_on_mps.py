@@ -58,6 +58,7 @@ def test_attention_in_chunks_is_torchs(kind):
     torch.testing.assert_close(found, expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("architecture", "machine", "precision"),
     [

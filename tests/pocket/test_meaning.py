@@ -10,6 +10,8 @@ from scripts.pocket.render import Clips, draw
 from scripts.pocket.survey import plain_prompt, true_clip
 from scripts.pocket.world import HELD_OUT, TRAINED, Pose, Subject
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("subject", HELD_OUT, ids="-".join)
 def test_a_combination_kept_out_of_training_comes_out_right(

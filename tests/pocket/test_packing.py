@@ -34,12 +34,14 @@ def dense_clips() -> Tensor:
     return clips_from(load(torch.float32, DENSE))
 
 
+@pytest.mark.slow
 def test_packed_weights_give_nearly_the_clips_that_dense_ones_do(
     pocket: Cosmos3OmniPipeline, dense_clips: Tensor
 ) -> None:
     assert psnr(clips_from(pocket), dense_clips) > LOWEST_PSNR_DB
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("misread", [swap_nibbles, drop_awq_scale])
 def test_misread_weights_fall_below_that_limit(
     dense_clips: Tensor, misread: Callable[[PackedLinear], None]

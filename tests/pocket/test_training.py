@@ -59,6 +59,7 @@ def test_the_batched_transformer_equals_the_stock_one() -> None:
     torch.testing.assert_close(batched[:, 1], stock[:, 1])
 
 
+@pytest.mark.slow
 def test_a_stopped_run_ends_where_an_unbroken_one_does(tmp_path: Path) -> None:
     def weights_after(batches_allowed: int, progress_file: Path) -> Tensor:
         torch.manual_seed(0)

@@ -57,6 +57,7 @@ def test_packing_gives_modelopts_bytes_with_ties_zeros_and_outliers(dtype):
     assert all(map(torch.equal, pack(weight), quant_modelopt.pack(weight)))
 
 
+@pytest.mark.slow
 def test_every_loaded_weight_has_modelopts_bits(ours, theirs):
     equal = []
     for name, layer in ours.transformer.named_modules():

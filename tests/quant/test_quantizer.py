@@ -58,6 +58,7 @@ def finished(source, tmp_path_factory):
     return SimpleNamespace(report=report, out=report.out, events=events, source_before=before)
 
 
+@pytest.mark.slow
 def test_the_result_is_a_whole_pipeline_that_generates_close_to_the_original(source, finished):
     pipeline = stock_pipeline(finished.out, transformer=load_transformer(finished.out))
     original = sample(stock_pipeline(source))
@@ -109,6 +110,7 @@ def test_the_report_gives_true_sizes_and_errors(source, finished):
     assert 30 < report.psnr_db < 80
 
 
+@pytest.mark.slow
 def test_the_prompt_that_is_judged_has_no_say_in_the_weights(source, finished, tmp_path):
     other = quantize(source, tmp_path / "out", prompts=["a kite", "fog on a hill"], steps=2)
     assert other.held_out_prompt == "fog on a hill"
@@ -125,6 +127,7 @@ def test_progress_never_runs_backwards_within_a_stage(finished):
     assert all(seen == sorted(seen) and seen[-1] <= 1 for seen in fractions.values())
 
 
+@pytest.mark.slow
 def test_edge_quantizes_on_video_and_the_library_prints_nothing(tmp_path, capsys):
     edge = build_generator(tmp_path / "edge", kind="edge", num_hidden_layers=1)
     report = quantize(edge, tmp_path / "new" / "out", lambda event: print("event"), frames=5)
@@ -133,6 +136,7 @@ def test_edge_quantizes_on_video_and_the_library_prints_nothing(tmp_path, capsys
     assert set(capsys.readouterr().out.split()) == {"event"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stage", ["Loading the original", "Choosing scales", "Loading the result"])
 def test_stopping_leaves_nothing_behind(source, tmp_path, stage):
     stop = threading.Event()

@@ -86,6 +86,7 @@ def test_a_dense_checkpoint_generates_what_diffusers_generates(dense_folder):
     assert same_bits(generate(dense_folder, load_transformer(dense_folder)), stock)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{"sound": True}, {"kind": "edge", "attention_bias": True}])
 def test_a_packed_checkpoint_generates_close_to_its_original(tmp_path, settings):
     dense = build_generator(tmp_path / "dense", **settings)

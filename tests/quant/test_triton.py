@@ -21,6 +21,7 @@ for dtype in torch.bfloat16, torch.float16, torch.float32:
 """
 
 
+@pytest.mark.slow
 def test_the_interpreted_kernel_passes_the_check_on_every_byte_and_scale():
     # Triton reads the switch once, as it is imported.
     run = subprocess.run(
@@ -33,6 +34,7 @@ def test_the_interpreted_kernel_passes_the_check_on_every_byte_and_scale():
     assert run.stdout.split() == ["triton"] * 3, run.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("capability", TRITON_CAPABILITIES)
 @pytest.mark.parametrize("output", ["i16", "fp16"], ids=["bf16", "fp16"])
 def test_the_kernel_compiles_for_every_gpu(capability, output, tmp_path, monkeypatch):

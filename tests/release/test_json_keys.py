@@ -28,6 +28,7 @@ def printed(capsys):
     return run
 
 
+@pytest.mark.slow
 def test_ask_and_its_export(printed, reasoner, video, tmp_path):
     model, export = reasoner("qwen3_vl", *THOUGHT), tmp_path / "export.json"
     options = ("--model", model, "--max-frames", 2, "--json", "--export", export)

@@ -5,6 +5,7 @@ import shutil
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from cosmos_demo.cli import main
@@ -64,6 +65,7 @@ def test_a_recipe_for_nano_makes_the_same_pixels_again(manager, generator):
     assert psnr(again, frames_in(entry)) > 60
 
 
+@pytest.mark.slow
 def test_a_batch_goes_on(reasoner, tmp_path):
     clips, out, model = tmp_path / "clips", tmp_path / "rows.jsonl", reasoner("qwen3_vl", "New")
     clips.mkdir()

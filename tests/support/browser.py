@@ -22,6 +22,10 @@ CHROMIUM_FLAGS = [
 ]
 
 
+# By address. Gradio has one such folder for the process, and a test file may run several apps.
+_UPLOAD_FOLDERS = {}
+
+
 def find_chromium():
     names = [os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
     return next(filter(None, map(shutil.which, names)), None)
@@ -67,13 +71,16 @@ def start_module_app(module_home):
 
         def start(*arguments, **more):
             with variables_set({"COSMOS_DEMO_HOME": str(module_home)}):
-                return apps.enter_context(_running_app(*arguments, **more))
+                url = apps.enter_context(_running_app(*arguments, **more))
+            _UPLOAD_FOLDERS[url] = os.environ["GRADIO_TEMP_DIR"]
+            return url
 
         yield start
+    _UPLOAD_FOLDERS.clear()
 
 
 @pytest.fixture
-def open_page(chromium, start_app):
+def open_page(chromium, start_app, monkeypatch):
     """Opens a page, and fails the test if it logs an error or calls anywhere but the app."""
     opened, faults = [], []
 
@@ -90,6 +97,8 @@ def open_page(chromium, start_app):
 
         A test's pages share their cookies, except for one in its `own_window`.
         """
+        if url in _UPLOAD_FOLDERS:
+            monkeypatch.setenv("GRADIO_TEMP_DIR", _UPLOAD_FOLDERS[url])
         if own_window or window_options:
             page = chromium.browser.new_page(**window_options)
         else:

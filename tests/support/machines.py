@@ -18,5 +18,5 @@ def gpu(gigabytes, capability=(8, 9), name="Test GPU", unified=False):
 
 def laptop(gigabytes=16, times_as_fast=1.0):
     """A CPU with onnxruntime. At 1.0, Cosmos is just fast enough on it."""
-    rates = (times_as_fast * 1e9 * rate for rate in (100, 12, 80, 30, 160))
+    rates = (times_as_fast * 1e9 * rate for rate in (100, 12, 72, 30, 130))
     return replace(cpu(gigabytes), onnxruntime="1.0", cpu_speed=CpuSpeed(*rates))

@@ -21,6 +21,8 @@ from tests.support.page import ask, button, upload
 from tests.support.scripted_server import HANG, ScriptedServer
 from tests.support.serving import served_by
 
+pytestmark = pytest.mark.slow
+
 
 def client_of(url, **options):
     return Client(url, verbose=False, analytics_enabled=False, **options)
@@ -32,7 +34,6 @@ def shared_url(start_module_app):
         yield start_module_app(manager=served_by(server.url), shared=True)
 
 
-@pytest.mark.slow
 def test_a_login_guards_all_but_the_health_check(start_app, scripted, video):
     url = start_app(manager=served_by(scripted().url), auth="ada:pass:word", mcp=True)
     assert httpx2.get(f"{url}healthz").json()["status"] == "ok"
@@ -44,7 +45,6 @@ def test_a_login_guards_all_but_the_health_check(start_app, scripted, video):
     client.close()
 
 
-@pytest.mark.slow
 @pytest.mark.browser
 def test_a_running_answer_needs_the_login_and_the_browser_that_asked(
     chromium, open_page, start_app, scripted, video
@@ -71,7 +71,6 @@ def test_a_running_answer_needs_the_login_and_the_browser_that_asked(
     button(page, "Stop").click()
 
 
-@pytest.mark.slow
 def test_mcp_offers_the_two_endpoints_and_answers(start_app, scripted, video):
     url = start_app(manager=served_by(scripted().url), mcp=True)
     assert [tool["name"] for tool in httpx2.get(f"{url}gradio_api/mcp/schema").json()] == [
@@ -98,7 +97,6 @@ def test_the_owner_is_warned_of_an_open_network_and_of_a_broken_login(capsys):
     assert "secret" not in said
 
 
-@pytest.mark.slow
 @pytest.mark.browser
 def test_a_visitor_cannot_fetch_anothers_file_even_with_its_address(open_page, shared_url, video):
     url = shared_url
@@ -114,7 +112,6 @@ def test_a_visitor_cannot_fetch_anothers_file_even_with_its_address(open_page, s
         assert theirs.request.get(address).status == 403
 
 
-@pytest.mark.slow
 def test_a_visitor_cannot_name_an_address_or_a_path(shared_url, scripted, video):
     url, elsewhere = shared_url, scripted()
     assert httpx2.get(f"{url}gradio_api/file={elsewhere.url}/v1/models").status_code == 403
@@ -136,7 +133,6 @@ def test_a_visitor_cannot_name_an_address_or_a_path(shared_url, scripted, video)
     client.close()
 
 
-@pytest.mark.slow
 def test_an_address_is_also_refused_by_a_control_that_gradio_has_rebuilt(shared_url, scripted):
     events = httpx2.get(f"{shared_url}config").json()["dependencies"]
     index = next(each["id"] for each in events if each["api_name"] == "offer_model")
@@ -151,7 +147,6 @@ def test_an_address_is_also_refused_by_a_control_that_gradio_has_rebuilt(shared_
     assert "does not fetch addresses" in choose_model(handle_file(f"{scripted().url}/a")).text
 
 
-@pytest.mark.slow
 def test_the_app_leaves_the_environment_and_other_gradio_pages_as_they_were(scripted):
     import gradio as gr
 

@@ -53,6 +53,7 @@ def test_a_bad_file_is_refused_before_the_hub_is_asked(manager, hub, tmp_path):
     assert hub.requests == 0
 
 
+@pytest.mark.slow
 def test_a_file_is_decoded_once_and_again_when_it_changes(reasoner, manager, video, tmp_path):
     ask_workflow, path = AskWorkflow(manager), shutil.copyfile(video, tmp_path / "clip.mp4")
 
@@ -66,6 +67,7 @@ def test_a_file_is_decoded_once_and_again_when_it_changes(reasoner, manager, vid
     assert (clip_seen().frames[0] != first.frames[0]).any()
 
 
+@pytest.mark.slow
 def test_replies_vary_unless_the_temperature_is_zero(reasoner, manager, video):
     ask_workflow, options = (
         AskWorkflow(manager),

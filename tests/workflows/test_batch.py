@@ -286,6 +286,7 @@ def test_a_wrong_setting_can_be_mended_and_another_folder_is_not_taken_as_done(
     assert "made with folder set to" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_next_clip_is_decoded_while_the_model_works(reasoner, folder, out, steps, monkeypatch):
     read, ahead = [], []
     real = clips.read_clip

@@ -42,6 +42,7 @@ def tags_in(page):
     return found
 
 
+@pytest.mark.slow
 @given(HOSTILE)
 def test_text_stays_text_in_an_answer_and_in_each_export(text):
     assert not tags_in(render_markdown(text, Span(5))) & {"img", "a", "script"}
@@ -55,6 +56,7 @@ def test_text_stays_text_in_an_answer_and_in_each_export(text):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "reply", "key", "expected"),
     [
@@ -94,6 +96,7 @@ def test_each_task_from_the_command(scripted, video, capsys, task, reply, key, e
     assert TASKS[task].focus in question_in(server.sent()[0])
 
 
+@pytest.mark.slow
 def test_what_cannot_work_is_refused_before_the_model_is_asked(scripted, video, capsys, tmp_path):
     server = scripted()
     for flags, message in [

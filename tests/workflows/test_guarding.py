@@ -32,6 +32,7 @@ def nvidia_guard(hub, text_guard, tmp_path, monkeypatch):
     hub.publish(COSMOS_GUARDRAIL.id, build_nvidia_guard(tmp_path / "guard"), opened_by="hf_member")
 
 
+@pytest.mark.slow
 def test_nvidias_guardrail_screens_the_prompt_and_blurs_faces(
     nvidia_guard, hub, generate_workflow, generator, monkeypatch
 ):
@@ -57,6 +58,7 @@ def test_nvidias_guardrail_screens_the_prompt_and_blurs_faces(
     assert make(generate_workflow, generator()).record.guardrail == COSMOS_GUARDRAIL.claim
 
 
+@pytest.mark.slow
 def test_without_its_gated_weights_a_text_only_check_runs_and_says_so(
     nvidia_guard, hub, generate_workflow, generator
 ):

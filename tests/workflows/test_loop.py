@@ -85,6 +85,7 @@ def test_an_expansion_that_is_not_whole_is_refused(scripted, reply):
         expanded(scripted, reply)
 
 
+@pytest.mark.slow
 def test_models_that_do_not_fit_together_swap_once(reasoner, tmp_path):
     judge, roomy = str(reasoner("qwen3_vl", "Hm.")), Manager(detect=cpu)
     footprints = [
@@ -122,6 +123,7 @@ def test_models_that_do_not_fit_together_swap_once(reasoner, tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_the_command_expands_and_keeps_the_best_take(scripted, tmp_path, capsys):
     server, out = scripted(), tmp_path / "ball.png"
     still = WHOLE | {"comprehensive_t2i_caption": "A red ball"}
@@ -137,6 +139,7 @@ def test_the_command_expands_and_keeps_the_best_take(scripted, tmp_path, capsys)
     assert json.loads(record["prompt"])["background_setting"] == "Night"
 
 
+@pytest.mark.slow
 def test_eval_tells_a_model_that_knows_from_one_that_guesses(scripted, capsys):
     server, truths = scripted(), ["ABCD"[item.truth] for item in make_quiz(4, 0)]
     server.chat(*([truth] for truth in truths[:-1]), ["Hard to say."], ["(A)"])

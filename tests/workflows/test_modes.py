@@ -32,6 +32,7 @@ def new_mode(monkeypatch):
     return calls
 
 
+@pytest.mark.slow
 def test_the_command_offers_a_new_mode(new_mode, tmp_path, capsys):
     clip, out = write_ramp(tmp_path / "ramp.mp4", 1, fps=16), tmp_path / "out.mp4"
     flags = f"--model pocket --mode retake --size 32x32 --steps 1 --video {clip} --out {out} --json"

@@ -12,6 +12,7 @@ from tests.support.asking import answer, job
 from tests.support.serving import served_by
 
 
+@pytest.mark.slow
 def test_a_preset_that_is_too_slow_is_given_up_and_the_examples_are_rendered_anyway(
     scripted, monkeypatch
 ):

@@ -80,6 +80,7 @@ def test_the_findings_of_any_length_fit_one_prompt(scripted, long):
     assert max(len(question_in(each)) for each in server.sent()) < 2048
 
 
+@pytest.mark.slow
 def test_a_local_model_scans_and_the_command_says_when_to(reasoner, long, capsys):
     flags = ["--model", str(reasoner("qwen3_vl", "Dim.")), "--no-think", "--max-frames=32"]
     assert main(["ask", str(long), "What?", *flags]) == 0

@@ -38,6 +38,7 @@ def test_the_card_and_the_requirements_follow_the_project():
     assert listed == [each for each in needed if not each.startswith("gradio")]
 
 
+@pytest.mark.slow
 def test_the_wheel_stages_a_space_that_starts_from_its_folder_alone(tmp_path, scripted):
     pip = [sys.executable, "-m", "pip", "-q"]
     subprocess.run(
@@ -133,6 +134,7 @@ def test_push_creates_the_space_and_uploads_all_of_it(space_hub, capsys):
     assert ("deletedFile", "cosmos_demo/old.py") in changes
 
 
+@pytest.mark.slow
 def test_a_push_that_cannot_work_says_why(space_hub, capsys, monkeypatch):
     space_hub.on("POST /api/repos/create", Reply(402, {"error": "Needs a paid plan"}))
     for flags, message in [

@@ -76,6 +76,7 @@ def test_a_servers_warning_is_logged_once(scripted, caplog):
     assert caplog.text.count("dropped or shrank") == 1
 
 
+@pytest.mark.slow
 def test_an_open_question_is_never_a_yes_and_a_fault_is_outlasted(scripted):
     server = scripted()
     server.chat(Reply(500), ["Yes, a cup."])
@@ -87,6 +88,7 @@ def test_an_open_question_is_never_a_yes_and_a_fault_is_outlasted(scripted):
     assert any("failed" in each.detail for each in events if isinstance(each, Progress))
 
 
+@pytest.mark.slow
 def test_it_gives_way_to_a_question_and_keeps_its_clip_cached(manager, reasoner, steps, tmp_path):
     name = str(reasoner("qwen3_vl", "hm.", "hm."))
     answer(manager, name, job(max_tokens=2))
@@ -105,6 +107,7 @@ def test_it_gives_way_to_a_question_and_keeps_its_clip_cached(manager, reasoner,
     assert any(each.stage.startswith("Paused") for each in events if isinstance(each, Progress))
 
 
+@pytest.mark.slow
 def test_a_source_that_drops_is_reported_and_taken_up_again(tmp_path):
     file = write_ramp(tmp_path / "a.mp4", 0.5)
     with SharedCamera(Camera(str(file))).opened() as feed:

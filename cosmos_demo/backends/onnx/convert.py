@@ -96,7 +96,7 @@ def _convert(model: Reasoner, stored: EngineFolder, load: LoadRequest) -> None:
         if check.passed:
             files = [*work.glob("*.onnx"), *work.glob("*.weights")]
             stored.install(files, {"wide_sums": has_wide_sums()}, check=check)
-            load.run.note(f"{load.plan.label}: {check.reason}")
+
             return
     retry = f"To try again, delete engines/{stored.folder.name} in the app's home folder."
     stored.record_check(False, reason := f"{check.reason} {retry}")

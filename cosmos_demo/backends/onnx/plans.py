@@ -71,6 +71,8 @@ def _plan(model: Reasoner, hardware: Hardware, builds: Builds, precision: str) -
         packing=precision if BITS[precision] else "",
         context_tokens=tokens,
         build_name=f"{NAME} {precision}",
-        speed=cpu and estimate_speed(model, cpu, _BYTES[precision], int8=precision != "fp32"),
+        speed=estimate_speed(model, cpu, _BYTES[precision], int8=precision != "fp32")
+        if cpu
+        else None,
         device_name="CPU",
     )

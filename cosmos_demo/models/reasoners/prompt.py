@@ -62,8 +62,9 @@ class Prompter:
         text = self._processor.apply_chat_template(
             messages, add_generation_prompt=True, tokenize=False, **switch
         )
-        head, tail, *after = text.split(_SEAM)
-        return Rendered(head, tail.rstrip(" "), *after) if after else Rendered(head, tail)
+        head, _, tail = text.partition(_SEAM)
+        tail, described, after = tail.partition(_SEAM)
+        return Rendered(head, tail.rstrip(" ") if described else tail, after)
 
     def clip_prompt(self, clip: Clip, head: str) -> ClipPrompt:
         if not clip.frames:

@@ -54,7 +54,7 @@ class MediaActions:
     def open_example(
         self, values: Updates, event: gr.EventData, request: gr.Request
     ) -> Iterator[Updates]:
-        if example := self.examples.get(getattr(event, "name", None)):
+        if example := self.examples.get(getattr(event, "name", "")):
             visit = self.visits.of(request)
             yield from self.open(values, visit, example.video, example.title, example.questions)
         else:

@@ -24,7 +24,7 @@ from tests.support.asking import events_of, job
 from tests.support.machines import laptop
 from tests.support.tiny_reasoners import ARCHITECTURES
 
-pytestmark = pytest.mark.usefixtures("short_onnx_check")
+pytestmark = [pytest.mark.usefixtures("short_onnx_check"), pytest.mark.slow]
 
 
 @pytest.fixture
@@ -34,9 +34,11 @@ def folder(reasoner):
 
 def ask(folder, **options):
     """As a new start of the app would."""
-    events = events_of(Manager(detect=laptop, **options), folder, job(max_tokens=2))
+    manager = Manager(detect=laptop, **options)
+    events = events_of(manager, folder, job(max_tokens=2))
     return SimpleNamespace(
         served=f"{events[-1].backend} {events[-1].precision}",
+        reason=manager.plan(manager.reasoner(str(folder))).reason,
         notes=" ".join(event.text for event in events if isinstance(event, Note)),
         converted=any(isinstance(e, Progress) and "Converting" in e.stage for e in events),
     )
@@ -51,7 +53,7 @@ def stored_files():
 def test_int8_is_the_default_and_is_converted_once(reasoner, architecture):
     first, second = (ask(reasoner(architecture, spread=0.05)) for _ in range(2))
     assert (first.served, first.converted) == ("onnx int8", True), first.notes
-    assert "agreed with PyTorch (top-1" in first.notes
+    assert "agreed with PyTorch (top-1" in second.reason
     assert (second.served, second.converted, second.notes) == ("onnx int8", False, "")
 
 
@@ -135,7 +137,6 @@ def test_stop_leaves_nothing_and_a_reload_does_not_end_it(folder, stage):
     assert not ask(folder).converted
 
 
-@pytest.mark.slow
 def test_after_a_kill_the_next_start_converts_and_clears_up(folder):
     script = (
         "import os, sys; from cosmos_demo.engines.manager import Manager;"

@@ -16,7 +16,7 @@ from tests.support.machines import laptop
 from tests.support.stock import Stock
 from tests.support.tiny_reasoners import ARCHITECTURES
 
-pytestmark = pytest.mark.usefixtures("short_onnx_check")
+pytestmark = [pytest.mark.usefixtures("short_onnx_check"), pytest.mark.slow]
 
 
 @pytest.fixture

@@ -88,6 +88,7 @@ def test_a_long_prompt_cannot_be_cut(omni):
     assert not extra["use_resolution_template"]
 
 
+@pytest.mark.slow
 def test_it_starts_from_the_picture_or_from_the_last_frames_of_a_clip(omni, video):
     make(omni, start=(PIXELS,))
     result = make(omni, start=video)
@@ -151,6 +152,7 @@ def test_a_setting_that_it_lacks_is_refused_and_not_ignored(omni):
         make(omni, approximate=True)
 
 
+@pytest.mark.slow
 def test_one_silent_poll_does_not_cost_the_job(omni, monkeypatch):
     monkeypatch.setenv("COSMOS_DEMO_SERVER_TIMEOUT", "4")
     omni.on(POLL, HANG, state("completed"))

@@ -84,6 +84,7 @@ def test_vllms_parser_is_told_to_expect_a_thought_only_if_a_template_may_open_on
     assert server.sent()[0]["chat_template_kwargs"] == {"enable_thinking": switch}
 
 
+@pytest.mark.slow
 def test_a_terminal_shows_a_reply_with_no_think_tags_once(scripted, video, capsys, monkeypatch):
     server = scripted(EDGE)
     server.chat(["It is", " safe."])
@@ -103,6 +104,7 @@ def test_a_thought_that_is_cut_off_stays_a_thought(scripted):
     assert (done.reasoning, done.answer, done.finish) == ("Hm", "", "length")
 
 
+@pytest.mark.slow
 def test_a_thought_past_its_budget_is_closed_and_handed_back_for_an_answer(scripted):
     server = scripted()
     server.chat(["<think>One.", 1, " Two.", HANG], ["Yes."])
@@ -155,6 +157,7 @@ def test_requests_run_side_by_side_and_are_not_mixed_up(scripted):
         assert list(threads.map(answer, questions)) == questions
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "message", "tries"),
     [
@@ -201,6 +204,7 @@ def test_a_server_that_is_down_or_is_something_else(scripted):
         served_by(server.url).reasoner()
 
 
+@pytest.mark.slow
 def test_a_passing_fault_is_waited_out_in_the_open(scripted):
     server = scripted()
     server.chat(error(429, **{"Retry-After": "1"}), ["Now."])
@@ -210,6 +214,7 @@ def test_a_passing_fault_is_waited_out_in_the_open(scripted):
     assert Progress("Waiting for the server", detail="It is busy, try 2 of 3") in events
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("end", "message"),
     [

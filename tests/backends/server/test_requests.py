@@ -313,6 +313,7 @@ def test_each_server_gets_its_own_key_and_never_openais(scripted, monkeypatch):
     assert "for-" not in str(generator.requests[0][1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [7, 28, 40, 64])
 def test_pictures_stay_within_the_clips_tokens_however_a_server_rounds(scripted, count):
     server = scripted(owner="llamacpp")

@@ -43,6 +43,7 @@ def served(tmp_path):
             server.kill()
 
 
+@pytest.mark.slow
 @pytest.mark.download
 def test_a_real_server_answers_about_the_frames_that_it_was_sent(served, capsys):
     clip, question = load_examples()["impossible"].video, "What colour is the ball?"

@@ -24,6 +24,8 @@ from tests.support import generating
 from tests.support.asking import answer, events_of, job, noise_clip
 from tests.support.onnx_tensorrt import gpu_on_the_cpu
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _short_check_and_slow_pytorch(tensorrt, steps, monkeypatch):

@@ -52,6 +52,7 @@ def build(tmp_path, capsys):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("architecture", "machine", "precision"),
     [
@@ -86,6 +87,7 @@ def test_precision_follows_the_gpu_and_the_builder_accepts_it(
             )
 
 
+@pytest.mark.slow
 def test_the_denoisers_weights_stay_near_four_and_a_half_bits(build, generator, manager):
     folder = generator(packed=True, hidden_size=512, head_dim=128, num_hidden_layers=1)
     out, manifest = build(folder, "rtx-5090")
@@ -96,6 +98,7 @@ def test_the_denoisers_weights_stay_near_four_and_a_half_bits(build, generator, 
             TensorRtEngine(installed_runtime(RTX), out / "denoiser.engine")
 
 
+@pytest.mark.slow
 def test_a_checkpoint_with_only_bin_weights_builds(build, reasoner, tmp_path):
     folder = shutil.copytree(reasoner(), tmp_path / "old")
     torch.save(load_file(reasoner() / "model.safetensors"), folder / "pytorch_model.bin")
@@ -103,6 +106,7 @@ def test_a_checkpoint_with_only_bin_weights_builds(build, reasoner, tmp_path):
     assert len(build(folder, "rtx-3060")[1]["files"]) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "stage", ["Calibrating FP8", "Exporting the decoder", "Building the decoder"]
 )

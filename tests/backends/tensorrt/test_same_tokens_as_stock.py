@@ -27,6 +27,8 @@ from tests.support.onnx_tensorrt import gpu_on_the_cpu
 from tests.support.stock import Stock
 from tests.support.tiny_reasoners import ARCHITECTURES
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def engine_for(tensorrt, manager, tmp_path):

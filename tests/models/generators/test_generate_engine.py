@@ -71,6 +71,7 @@ def test_stop_is_heard_while_the_frames_are_drawn(generator, manager):
     assert len(blocks) == 1
 
 
+@pytest.mark.slow
 def test_seacache_skips_work_only_when_asked(generator, manager, steps):
     def layers_run(**options):
         before = steps.count

@@ -22,6 +22,7 @@ def roomy():
     return Manager(detect=lambda: cpu(128))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("repo_id", [NVFP4, "someone/fine-tune"])
 def test_only_what_generating_needs_is_fetched_and_then_it_works_offline(hub, generator, repo_id):
     folder = generator(packed=True, sound=True)
@@ -42,6 +43,7 @@ def test_only_what_generating_needs_is_fetched_and_then_it_works_offline(hub, ge
     assert np.array_equal(frames_of(roomy(), repo_id, job()), made.frames)
 
 
+@pytest.mark.slow
 def test_a_stopped_download_is_not_taken_for_a_whole_one(hub, generator):
     hub.publish(NVFP4, generator(packed=True, sound=True))
     stop = threading.Event()
@@ -52,6 +54,7 @@ def test_a_stopped_download_is_not_taken_for_a_whole_one(hub, generator):
     assert events_of(roomy(), NVFP4, job("video", sound=True))[-1].sound is not None
 
 
+@pytest.mark.slow
 def test_one_repo_serves_as_reasoner_and_as_generator(hub, generator, reasoner):
     repo_id, manager = generators.EDGE_DENSE.id, roomy()
     hub.publish(repo_id, reasoner("cosmos3_edge"))

@@ -20,6 +20,7 @@ def bf16_manager(gigabytes=8):
     return Manager(detect=lambda: cpu(gigabytes, bf16=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "gigabytes"),
     [({}, 8), ({"kind": "edge"}, 8), ({"packed": True}, 8), ({"packed": True}, 64)],
@@ -36,6 +37,7 @@ def test_every_mode_gives_stocks_pixels_with_the_cache_cold_and_warm(generator, 
     assert [plan.unpacked for plan in manager.loaded().values()] == [gigabytes == 64]
 
 
+@pytest.mark.slow
 def test_sound_is_stocks_too_and_as_long_as_the_video(generator):
     folder, asked = generator(sound=True), job("video", sound=True)
     frames, sound = run_stock(stock_pipeline(folder), asked)
@@ -53,6 +55,7 @@ def test_the_system_prompt_is_off_when_the_recipe_says_so(generator):
     assert not np.array_equal(without, frames_of(manager, folder, job()))
 
 
+@pytest.mark.slow
 def test_a_json_prompt_is_respelled_and_gets_no_sentences_added(generator):
     prompt = {"subjects": [{"description": "un cerf-volant doré"}]}
     plain = {"add_resolution_template": False, "add_duration_template": False}

@@ -15,6 +15,7 @@ def prompts_read(manager, folder, asked):
     return events_of(manager, folder, asked).count(Progress("Reading the prompt", 0.0))
 
 
+@pytest.mark.slow
 def test_each_prompt_is_read_once_and_the_negative_outlives_them(generator, manager, steps):
     assert prompts_read(manager, generator(), job(steps=5)) == 2
     # Two layers for each branch of each step, and one MLP for each prompt.

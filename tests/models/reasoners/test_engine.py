@@ -87,6 +87,7 @@ def with_context(manager, folder, tokens):
     return replace(model, family=replace(model.family, context_tokens=tokens))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("room_for", "clips", "kept"), [(3.9, 6, 3), (50, 11, 8)])
 def test_the_cache_is_bounded_in_tokens_and_in_clips(reasoner, manager, room_for, clips, kept):
     each = answer(Manager(detect=cpu), reasoner(), job(max_tokens=1)).prompt_tokens
@@ -100,6 +101,7 @@ def test_the_cache_is_bounded_in_tokens_and_in_clips(reasoner, manager, room_for
     assert newest_first == [True] * kept + [False] * (clips - kept)
 
 
+@pytest.mark.slow
 def test_a_conversation_past_the_context_is_refused_and_a_reply_is_cut_at_it(reasoner, manager):
     model = with_context(manager, reasoner("qwen3_vl", "tick", "tick"), 300)
     with pytest.raises(UserError, match="Start a new conversation"):

@@ -18,6 +18,7 @@ def load(manager, folder, arithmetic="fp32", packing=""):
     return load_in_torch(manager.reasoner(str(folder)), load)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("architecture", ["qwen3_vl", "cosmos3_edge"])
 def test_packing_saves_the_planned_memory_and_stays_close_to_dense(reasoner, manager, architecture):
     folder, jobs = reasoner(architecture, spread=0.1), [job(noise_clip(seed)) for seed in (0, 1)]
@@ -52,6 +53,7 @@ def test_fp16_with_its_heads_ungrouped_follows_fp32(reasoner, manager, monkeypat
     assert dict(AttentionInterface()) == registered
 
 
+@pytest.mark.slow
 def test_a_reasoner_is_packed_on_request_or_when_dense_does_not_fit(reasoner, manager):
     dense = Manager(detect=cpu, precision="bf16").plan(manager.reasoner(str(reasoner())))
     managers = [

@@ -58,6 +58,7 @@ def test_control_tokens_typed_by_a_user_or_written_by_a_model_stay_text(architec
     assert control_tokens(typed) == control_tokens("plain")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("architecture", ["qwen3_vl", "cosmos3_edge"])
 def test_a_large_clip_is_held_to_the_familys_token_budget(architecture):
     clip = noise_clip(times=tuple(range(14)), size=(720, 1280))

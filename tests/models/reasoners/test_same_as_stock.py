@@ -12,6 +12,7 @@ from tests.support.tiny_reasoners import ARCHITECTURES
 pytestmark = pytest.mark.parametrize("architecture", ARCHITECTURES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("think", [True, False])
 @pytest.mark.parametrize("times", [(0.0,), (0.0, 0.3, 61.2), (0.0, 0.4, 0.5, 1.7)], ids=len)
 def test_greedy_tokens_match_cold_and_cached(reasoner, manager, architecture, times, think):
@@ -26,6 +27,7 @@ def test_greedy_tokens_match_cold_and_cached(reasoner, manager, architecture, ti
     assert len({reply.draft.tokens for reply in replies}) == 3
 
 
+@pytest.mark.slow
 def test_users_whose_clips_alternate_each_get_their_own_answer(reasoner, manager, architecture):
     folder = reasoner(architecture)
     clips = [

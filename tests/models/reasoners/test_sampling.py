@@ -7,6 +7,7 @@ from cosmos_demo.errors import UserError
 from cosmos_demo.models.reasoners.sampling import next_token
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampling", [REASON2.thinking_sampling, REASON2.direct_sampling])
 def test_tokens_are_drawn_as_transformers_would_draw_them(sampling):
     torch.manual_seed(0)
