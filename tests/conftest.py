@@ -1,5 +1,7 @@
+import functools
 import gc
 import os
+import sys
 
 # Before torch is imported: several threads on busy cores are far slower than one.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -15,12 +17,16 @@ collect_ignore = ["servers"]
 pytest_plugins = ["tests.support.fixtures", "tests.support.browser", "tests.support.serving"]
 
 
-def pytest_collection_finish():
-    # Every unload collects garbage, and would walk all the libraries' objects each time.
+@functools.cache
+def _freeze_objects(modules_imported):
+    """Every unload collects garbage, and would walk all the libraries' objects each time."""
+    gc.collect()
     gc.freeze()
 
 
 def pytest_runtest_setup(item):
+    # Again whenever a test has imported many more modules, which the libraries do lazily.
+    _freeze_objects(len(sys.modules) // 100)
     if item.get_closest_marker("gpu"):
         import torch
 
