@@ -27,7 +27,8 @@ def test_it_gives_what_the_command_gives_and_prints_nothing(reasoner, video, cap
     result = cosmos_demo.ask(video, "Safe?", model=model, max_frames=np.int64(2), end=None)
     assert capfd.readouterr() == ("", "")
     assert (result.reasoning, result.answer) == ("Road␣is␣clear.", "**Yes**␣go.")
-    main(["ask", str(video), "Safe?", "--model", str(model), "--max-frames=2", "--json"])
+    flags = ["--model", str(model), "--max-frames=2", "--backend=torch", "--json"]
+    main(["ask", str(video), "Safe?", *flags])
     printed, given = json.loads(capfd.readouterr().out), result.as_dict()
     differing = {key for key in printed | given if printed[key] != given[key]}
     assert differing <= {"first_token_seconds", "thinking_seconds", "tokens_per_second"}
