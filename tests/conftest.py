@@ -32,3 +32,10 @@ def pytest_runtest_setup(item):
 
         if not torch.cuda.is_available():
             pytest.skip("needs an NVIDIA GPU")
+
+
+def pytest_runtest_teardown():
+    # Run as root, the AV1 encoder moves its caller to real-time scheduling for good. Every later
+    # thread and browser would inherit that, and starve whatever else is running.
+    if hasattr(os, "sched_setscheduler"):
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
