@@ -36,7 +36,7 @@ class Agreement:
     ties: float = 0.0
 
     def is_within(self, limit: "Agreement") -> bool:
-        return self.top_1 + self.ties >= limit.top_1 and self.kl <= limit.kl
+        return self.top_1 + min(self.ties, limit.ties) >= limit.top_1 and self.kl <= limit.kl
 
     def __str__(self) -> str:
         return f"top-1 {self.top_1:.0%}, KL {self.kl:.2g}"
@@ -44,7 +44,9 @@ class Agreement:
 
 _CLOSE, _LOOSE = Agreement(0.85, 0.02), Agreement(0.7, 0.15)
 # The least top-1 and the most KL that pass, by precision.
-LIMITS = dict.fromkeys(("fp32", "bf16", "fp16", "int8"), _CLOSE) | {"fp8": _LOOSE, "int4": _LOOSE}
+LIMITS = dict.fromkeys(("fp32", "bf16", "fp16"), _CLOSE) | {"fp8": _LOOSE, "int4": _LOOSE}
+# Its KL limit is tight enough to catch a broken graph where ties are forgiven. FP8's is not.
+LIMITS["int8"] = Agreement(0.85, 0.02, ties=1.0)
 
 
 def check_questions(

@@ -113,7 +113,7 @@ def open_page(chromium, start_app, monkeypatch):
             lambda line: (
                 line.type == "error"
                 and not any(part in line.text for part in expected)
-                and faults.append(line.text)
+                and faults.append(f"{line.text} {line.location['url']}")
             ),
         )
         own = (url, "data:", "blob:")

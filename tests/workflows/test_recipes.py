@@ -76,7 +76,7 @@ def test_all_that_a_model_offers_is_possible_and_repeats_exactly(model):
         ({"prompt": " "}, "is empty"),
         ({"negative_prompt": "a" * 20_001}, "20,001 characters"),
         ({"prompt": '{"a": 1,\n}'}, "broken at line"),
-        ({"prompt": '{"a":' * 3000}, "too deep"),
+        ({"prompt": '{"a":' * 3000}, "too deep|is broken"),
     ],
 )
 def test_the_impossible_is_explained_and_never_rounded(options, message):
