@@ -7,6 +7,8 @@ let played = 0;
 let playedAt = 0;
 
 function playNext() {
+  // While the app is away, its files' addresses may belong to a run that has ended.
+  if (!part("splash").hidden) return;
   const { replays } = content;
   const replay = replays[played++ % replays.length];
   playedAt = Date.now();
