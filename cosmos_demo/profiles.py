@@ -27,9 +27,12 @@ class Profile:
     # The default, where that is lower than the model's own.
     max_tokens: int | None = None
     think_seconds: float | None = None
+    # Whether others than the owner see the page. They are not shown addresses, paths or variables.
+    has_visitors: bool = False
 
 
 LOCAL = Profile()
+SHARED = Profile(has_visitors=True)
 SPACE = Profile(
     limits=Limits(
         max_bytes=200 * 10**6,
@@ -48,6 +51,7 @@ SPACE = Profile(
     fixed_models=True,
     most_scan_windows=20,
     most_takes=4,
+    has_visitors=True,
 )
 # Every second on the GPU comes out of the visitor's quota, of which an anonymous one has 120.
 ZEROGPU = replace(
@@ -65,4 +69,6 @@ KIOSK = replace(SPACE, most_requests=8, disk_bytes=_GB, max_tokens=1024, think_s
 def profile_for(settings: Settings) -> Profile:
     if on_zerogpu():
         return ZEROGPU
-    return SPACE if on_a_space() else KIOSK if settings.kiosk else LOCAL
+    if on_a_space():
+        return SPACE
+    return KIOSK if settings.kiosk else SHARED if settings.has_visitors else LOCAL

@@ -1,4 +1,4 @@
-"""What the server remembers about each open page, and the stop flags of its work."""
+"""What the server remembers about each open page and each visitor, and their work's stop flags."""
 
 import hashlib
 import os
@@ -10,7 +10,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import gradio as gr
 
@@ -26,8 +26,11 @@ _COOKIE, _SHORTEST_SECRET = "cosmos_demo_visitor", 32
 _SECONDS_KEPT_AFTER_LEAVING = 3600
 _MOST_KEPT_AFTER_LEAVING = 64
 _MOST_LINKED = 8
+# How long a visitor's work goes on with no page open: enough for a reload or a tunnel.
+_SECONDS_TO_COME_BACK = 120
 
 State = TypeVar("State")
+_Key = tuple[Literal["page", "visitor"], str]
 
 
 def browser_secret(cookies: Mapping[str, str]) -> str | None:
@@ -36,7 +39,19 @@ def browser_secret(cookies: Mapping[str, str]) -> str | None:
     return secret if len(secret) >= _SHORTEST_SECRET else None
 
 
+def visitor_id(request: gr.Request) -> str:
+    """Safe as a folder's name. The same after a reload or a restart, and new with each login.
+
+    Without the cookie, it lasts only as long as the page or the program's connection.
+    """
+    secret = browser_secret(dict(request.cookies))
+    secret = secret or f"connection {request.session_hash or uuid.uuid4()}"
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()[:32]
+
+
 class Visit:
+    """The state, files and running work of one page, or of one visitor across their pages."""
+
     def __init__(self, folder: Path, owner: str | None = None) -> None:
         self.folder = folder
         self.owner = owner
@@ -99,32 +114,45 @@ class Visit:
             flag.set()
         self.has_left, self.seen_at = True, time.monotonic()
 
+    def leave_unless_seen_since(self, when: float) -> None:
+        if self.seen_at <= when:
+            self.leave()
+
 
 class Visits:
     def __init__(self, scratch: Path) -> None:
         self.scratch = scratch.resolve()
         self.uploads = Uploads(self.scratch)
         self._lock = threading.Lock()
-        self._visits: dict[str | None, Visit] = {}
+        self._visits: dict[_Key, Visit] = {}
+        # For each open page, its visitor.
+        self._open_pages: dict[_Key, _Key] = {}
 
     def of(self, request: gr.Request) -> Visit:
+        """The page's visit. Its work stops as soon as the page is closed or reloaded."""
         with self._lock:
-            if request.session_hash not in self._visits:
-                self._forget_old()
-                owner = browser_secret(dict(request.cookies))
-                folder = self.scratch / VISITS / uuid.uuid4().hex
-                self._visits[request.session_hash] = Visit(folder, owner)
-            visit = self._visits[request.session_hash]
-            visit.has_left, visit.seen_at = False, time.monotonic()
-            return visit
+            return self._enter(_page_key(request), request)
+
+    def of_visitor(self, request: gr.Request) -> Visit:
+        """One visit for all of a browser's pages. Its work outlasts a reload or a short outage."""
+        with self._lock:
+            key = self._open_pages[_page_key(request)] = ("visitor", visitor_id(request))
+            return self._enter(key, request)
 
     def leave(self, request: gr.Request) -> None:
-        if visit := self._visits.get(request.session_hash):
-            visit.leave()
+        with self._lock:
+            if page := self._visits.get(_page_key(request)):
+                page.leave()
+            key = self._open_pages.pop(_page_key(request), None)
+            if key and key not in self._open_pages.values() and (visit := self._visits.get(key)):
+                now = [time.monotonic()]
+                wait = threading.Timer(_SECONDS_TO_COME_BACK, visit.leave_unless_seen_since, now)
+                wait.daemon = True
+                wait.start()
 
     def forget(self, request: gr.Request) -> None:
         with self._lock:
-            self._forget(request.session_hash)
+            self._forget(_page_key(request))
 
     def stop_all(self) -> None:
         for visit in self._visits.copy().values():
@@ -147,17 +175,30 @@ class Visits:
         with self.uploads.using(name) as path:
             return visit.servable(path, purpose)
 
-    def _forget_old(self) -> None:
-        over = [(v.seen_at, key or "", key) for key, v in self._visits.items() if v.is_over]
-        oldest = time.monotonic() - _SECONDS_KEPT_AFTER_LEAVING
-        for number, (seen_at, _, session) in enumerate(sorted(over, reverse=True)):
-            if seen_at < oldest or number >= _MOST_KEPT_AFTER_LEAVING:
-                self._forget(session)
+    def _enter(self, key: _Key, request: gr.Request) -> Visit:
+        if key not in self._visits:
+            self._forget_old()
+            folder = self.scratch / VISITS / uuid.uuid4().hex
+            self._visits[key] = Visit(folder, browser_secret(dict(request.cookies)))
+        visit = self._visits[key]
+        visit.has_left, visit.seen_at = False, time.monotonic()
+        return visit
 
-    def _forget(self, session: str | None) -> None:
-        if visit := self._visits.pop(session, None):
+    def _forget_old(self) -> None:
+        over = [(visit.seen_at, key) for key, visit in self._visits.items() if visit.is_over]
+        oldest = time.monotonic() - _SECONDS_KEPT_AFTER_LEAVING
+        for number, (seen_at, key) in enumerate(sorted(over, reverse=True)):
+            if seen_at < oldest or number >= _MOST_KEPT_AFTER_LEAVING:
+                self._forget(key)
+
+    def _forget(self, key: _Key) -> None:
+        if visit := self._visits.pop(key, None):
             visit.stop()
             shutil.rmtree(visit.folder, ignore_errors=True)
+
+
+def _page_key(request: gr.Request) -> _Key:
+    return "page", request.session_hash or ""
 
 
 def _link_into(path: Path, folder: Path, purpose: str) -> Path:

@@ -1,5 +1,7 @@
 import os
+import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -51,3 +53,21 @@ def test_used_uploads_make_way_but_not_while_anybody_needs_them(tmp_path, monkey
             os.utime(files[2], (time.time() + 60,) * 2)  # Uploaded again, for a call yet to come.
         assert [file.exists() for file in files] == [False, True, True] + [False] * 5 + [True] * 32
     assert on_a_page.read_text() == "0"
+
+
+def page_of(browser: str, session: str):
+    return SimpleNamespace(cookies={"cosmos_demo_visitor": browser * 32}, session_hash=session)
+
+
+def test_a_visitors_work_outlasts_a_reload_and_stops_once_they_stay_away(tmp_path, monkeypatch):
+    timers = []
+    monkeypatch.setattr(threading.Timer, "start", lambda timer: timers.append(timer))
+    visits, first, reloaded = Visits(tmp_path), page_of("a", "1"), page_of("a", "2")
+    of_page, of_visitor = visits.of(first).begin("job"), visits.of_visitor(first).begin("job")
+    visits.leave(first)
+    assert visits.of_visitor(reloaded) is not visits.of_visitor(page_of("b", "3"))
+    timers[0].function(*timers[0].args)
+    assert (of_page.is_set(), of_visitor.is_set()) == (True, False)
+    visits.leave(reloaded)
+    timers[1].function(*timers[1].args)
+    assert of_visitor.is_set()
