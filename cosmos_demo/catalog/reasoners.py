@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import Enum
+from typing import Literal
 
 PIXELS_PER_TOKEN = 32 * 32
 PATCHES_PER_TOKEN = 4
@@ -143,6 +144,13 @@ class Reasoner:
     licence: str = ""
     # The kind of server that runs it, for a model that does not run here.
     server: str = ""
+    # For a checkpoint that is stored quantized: "fp8", "nvfp4" or "int4", and whose format it is.
+    packing: str = ""
+    quant_method: str = ""
+    # How its files become a checkpoint that transformers loads, if they are not one already.
+    conversion: Literal["", "lora", "links", "internvl_chat"] = ""
+    # The model that a LoRA adapter is merged into, or that lends a fine-tune its processor.
+    base: "Reasoner | None" = None
 
     @property
     def key(self) -> str:
