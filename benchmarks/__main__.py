@@ -1,4 +1,7 @@
-"""Run the named benchmarks, or all of them, each in a process of its own."""
+"""Run the named benchmarks, or all of them, each in a process of its own.
+
+The GPU's checks run on their own, and have options: see `python -m benchmarks gpu --help`.
+"""
 
 import argparse
 import subprocess
@@ -22,6 +25,10 @@ NAMES = (
 
 
 def main() -> int:
+    if sys.argv[1:2] == ["gpu"]:
+        from benchmarks.gpu import command
+
+        return command.main(sys.argv[2:])
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(NAMES))
     names = parser.parse_args().names or NAMES

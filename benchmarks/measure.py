@@ -65,12 +65,15 @@ def peak_memory_bytes() -> int:
 
 
 def print_table(rows: Sequence[Row]) -> None:
-    """Print a Markdown table that also lines up in a terminal."""
     verdicts = {True: "met", False: "missed", None: ""}
-    lines = [("Measure", "Result", "Target", "Verdict")]
-    lines += [(row.measure, row.result, row.target, verdicts[row.met]) for row in rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for cells in (lines[0], ["-" * width for width in widths], *lines[1:]):
+    lines = [(row.measure, row.result, row.target, verdicts[row.met]) for row in rows]
+    print_cells(("Measure", "Result", "Target", "Verdict"), lines)
+
+
+def print_cells(header: Sequence[str], lines: Sequence[Sequence[str]]) -> None:
+    """Print a Markdown table that also lines up in a terminal."""
+    widths = [max(map(len, column)) for column in zip(header, *lines, strict=True)]
+    for cells in (header, ["-" * width for width in widths], *lines):
         print("|", " | ".join(map(str.ljust, cells, widths)), "|")
 
 

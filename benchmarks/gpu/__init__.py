@@ -1,0 +1,1 @@
+"""Check and time the GPU's fast paths, on random weights. Run it as `python -m benchmarks gpu`."""
