@@ -33,6 +33,10 @@ class Record:
     # UTC, in ISO 8601.
     created: str
     warnings: tuple[str, ...] = ()
+    # The model's weights and caches. None from a server, and in older records.
+    held_bytes: int | None = None
+    # Those and the most that it used beside them. Only a CUDA GPU counts that.
+    peak_bytes: int | None = None
 
     def as_dict(self) -> dict[str, Any]:
         """Flat, and the same in the gallery, in files, from `--json` and from `/generate`."""
