@@ -14,12 +14,13 @@ import numpy as np
 from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.errors import UserError
 from cosmos_demo.media import read_clip, thumbnail_jpeg, write_png
+from cosmos_demo.results.group import Membership
 from cosmos_demo.results.record import Record, Result
 from cosmos_demo.results.writing import check_destination, write_result
 from cosmos_demo.storage import UNFINISHED, NewerFormat, atomically, write_json
 
 _ID = re.compile(r"\d{8}-\d{6}-\d{6}-[0-9a-f]{6}")
-_RECORD, _POSTER = "record.json", "poster.jpg"
+_RECORD, _POSTER, _GROUP = "record.json", "poster.jpg", "group.json"
 _POSTER_HEIGHT = 200
 _SECONDS_UNTIL_ABANDONED = 3600
 _NO_ROOM = "Free some disk space, or set COSMOS_DEMO_HOME to a folder that you can write."
@@ -49,6 +50,21 @@ class Entry:
 
     def start(self) -> tuple[np.ndarray, ...]:
         return tuple(read_clip(file).frames[0] for file in self.start_files)
+
+    def membership(self) -> Membership | None:
+        """None for a result that was made alone."""
+        try:
+            return Membership.parse((self.folder / _GROUP).read_bytes())
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError) as error:
+            problem = "This result's scores or comparison cannot be read."
+            raise UserError(problem, "They are damaged, or from a newer version.") from error
+
+    def join(self, membership: Membership) -> None:
+        # It may have been deleted while the others were being made.
+        if self.folder.is_dir():
+            write_json(self.folder / _GROUP, membership.as_dict(), _NO_ROOM)
 
 
 @dataclass(frozen=True)
