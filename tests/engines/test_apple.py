@@ -22,7 +22,7 @@ from cosmos_demo.engines.planner import pick, plans_for
 from cosmos_demo.hardware import Memory
 from cosmos_demo.models.loaded import release_memory
 from tests.support.machines import GB
-from tests.support.shadow_mps import shadow_mps
+from tests.support.shadow_device import shadow_device
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def mac(monkeypatch):
 def gpu(mac, monkeypatch):
     """The check runs in this process, which is seconds quicker, and on the shadow device."""
     run = subprocess.run
-    with shadow_mps() as device:
+    with shadow_device("mps") as device:
 
         def run_here(command, **options):
             if apple._CHECK not in command:
@@ -153,9 +153,9 @@ def test_the_gpu_can_be_turned_off(gpu, monkeypatch):
 
 CRASHING_DEVICE = """
 import os, resource, sys, torch
-from tests.support.shadow_mps import ShadowMps
+from tests.support.shadow_device import ShadowDevice
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-device = ShadowMps().__enter__()
+device = ShadowDevice("mps").__enter__()
 if sys.argv[1] == "bf16":
     device.defect = lambda name, result: os.abort() if name == "conv3d" else result
 """

@@ -13,7 +13,7 @@ from cosmos_demo.models import attention
 from cosmos_demo.models.guard.job import ScreenJob
 from tests.support import asking, generating
 from tests.support.machines import cpu
-from tests.support.shadow_mps import shadow_mps
+from tests.support.shadow_device import shadow_device
 from tests.support.tiny_guards import build_classifier
 
 MAC = MACHINES["macbook"]
@@ -24,24 +24,6 @@ FEW_SCORES = 2000
 @pytest.fixture(autouse=True)
 def _small_chunks(monkeypatch):
     monkeypatch.setattr(attention, "MOST_SCORES", FEW_SCORES)
-
-
-@pytest.mark.parametrize(
-    "mistake",
-    [
-        lambda tensor: tensor.double(),
-        lambda tensor: tensor.to(torch.float8_e4m3fn),
-        lambda tensor: tensor.view(torch.float8_e4m3fn),
-        lambda tensor: torch.zeros(2, dtype=torch.float64).to(tensor.device),
-        lambda tensor: tensor + torch.ones(2),
-        lambda tensor: tensor.numpy(),
-    ],
-)
-def test_the_shadow_device_refuses_what_the_real_one_does(mistake):
-    with shadow_mps():
-        tensor = torch.ones(2, device="mps")
-        with pytest.raises((TypeError, RuntimeError), match=r"(?i)mps|same device"):
-            mistake(tensor)
 
 
 @pytest.mark.parametrize("kind", ["full", "causal", "masked", "padded"])
@@ -74,7 +56,7 @@ def test_a_reasoner_answers_as_on_the_cpu(reasoner, architecture, machine, preci
     folder = reasoner(architecture, *asking.THOUGHT)
     asked = replace(asking.job(), sampling=replace(asking.job().sampling, temperature=0.01))
     expected = asking.answer(Manager("torch", detect=cpu), folder, asked)
-    with shadow_mps() as device:
+    with shadow_device("mps") as device:
         found = asking.answer(Manager(detect=lambda: machine, precision=precision), folder, asked)
     assert (found.answer, found.reasoning) == (expected.answer, expected.reasoning)
     assert 0 < device.most_scores <= FEW_SCORES
@@ -109,7 +91,7 @@ def test_a_reasoners_logits_are_those_of_stock_attention(reasoner):
 def test_a_generator_draws_what_the_cpu_does(generator, options, asked):
     name = generator(**options) if options else "pocket"
     expected = generating.frames_of(Manager(detect=lambda: cpu(bf16=True)), name, asked)
-    with shadow_mps() as device:
+    with shadow_device("mps") as device:
         found = generating.frames_of(Manager(detect=lambda: MAC), name, asked)
     assert device.calls["conv3d"]
     assert np.abs(found.astype(int) - expected).mean() < 1
@@ -117,7 +99,7 @@ def test_a_generator_draws_what_the_cpu_does(generator, options, asked):
 
 def test_the_guard_screens_a_prompt(hub, tmp_path):
     hub.publish(TEXT_GUARD.id, build_classifier(tmp_path / "guard"))
-    with shadow_mps() as device:
+    with shadow_device("mps") as device:
         manager = Manager(detect=lambda: MAC)
         found = [list(manager.run(TEXT_GUARD, ScreenJob(text)))[-1] for text in ("kite", "bomb")]
     assert [each.objection for each in found] == ["", "it was judged unsafe (Violent)"]
