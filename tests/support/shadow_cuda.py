@@ -122,7 +122,7 @@ def cuda_runtime(device):
 
     default = Stream()
 
-    def current_stream(*_):
+    def current_stream(device=None):
         return getattr(local, "stream", default)
 
     class CudaGraph(Graph):
@@ -152,16 +152,16 @@ def cuda_runtime(device):
         "Event": Event,
         "stream": on_stream,
         "current_stream": current_stream,
-        "default_stream": lambda *_: default,
+        "default_stream": lambda *_, **__: default,
         "CUDAGraph": CudaGraph,
         "graph": graph,
         "graph_pool_handle": lambda: (0, 1),
         "is_current_stream_capturing": lambda: device.capturing is not None,
-        "synchronize": lambda *_: device.wait("synchronize"),
+        "synchronize": lambda *_, **__: device.wait("synchronize"),
         "get_sync_debug_mode": lambda: 0,
         "set_sync_debug_mode": lambda mode: None,
-        "get_device_capability": lambda *_: device.capability,
+        "get_device_capability": lambda *_, **__: device.capability,
         "current_device": lambda: 0,
         "device_of": nullcontext,
-        "mem_get_info": lambda *_: (2**34, 2**34),
+        "mem_get_info": lambda *_, **__: (2**34, 2**34),
     }
