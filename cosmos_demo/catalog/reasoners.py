@@ -151,10 +151,12 @@ class Reasoner:
     conversion: Literal["", "lora", "links", "internvl_chat"] = ""
     # The model that a LoRA adapter is merged into, or that lends a fine-tune its processor.
     base: "Reasoner | None" = None
+    # The backend and precision that one request insists on, such as "torch bf16".
+    via: str = ""
 
     @property
     def key(self) -> str:
-        return self.id
+        return f"{self.id} via {self.via}" if self.via else self.id
 
 
 _NVIDIA_LICENCE = "NVIDIA Open Model License"

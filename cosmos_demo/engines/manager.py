@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -16,7 +17,7 @@ from cosmos_demo.engines.clip_budget import ClipBudget, default_budget
 from cosmos_demo.engines.detect import detect_hardware
 from cosmos_demo.engines.loader import Loader, fallback_key
 from cosmos_demo.engines.names import Names
-from cosmos_demo.engines.planner import Overrides
+from cosmos_demo.engines.planner import LOCALLY, Overrides, plans_for, split_via
 from cosmos_demo.engines.pool import Pool
 from cosmos_demo.engines.recovery import surviving_oom
 from cosmos_demo.engines.runner import Runner
@@ -60,6 +61,7 @@ class Manager:
         self._workers: Workers | None = None
         self.queue_limit = QueueLimit(LOCAL.most_requests)
         self.names = Names(self._loader.hardware, self.plan, self._servers)
+        self._local_names = Names(self._loader.hardware, self.plan) if self._servers else self.names
 
     def close(self) -> None:
         """Unload everything, which ends any process that was started for a model."""
@@ -71,8 +73,15 @@ class Manager:
         return self._loader.hardware()
 
     def reasoner(self, name: str | None = None) -> Reasoner:
-        """The model with this name, Hub id or folder. With no name, this machine's default."""
-        return self.names.reasoner(name)
+        """The model with this name, Hub id or folder. With no name, this machine's default.
+
+        The name may end in how the model is to run: see `split_via`.
+        """
+        plain, via = split_via(name or "")
+        if not via:
+            return self.names.reasoner(name)
+        model = self._local_names.reasoner(plain)
+        return model if via == LOCALLY else replace(model, via=via)
 
     def fetch_reasoner(self, name: str | None, run: RunContext) -> Reasoner:
         """As `reasoner`, but with no NVIDIA GPU a default is downloaded now, or else replaced."""
@@ -93,13 +102,25 @@ class Manager:
         return default_budget(model.family, None)
 
     def generator(self, name: str | None = None) -> GeneratorModel:
-        return self.names.generator(name)
+        plain, via = split_via(name or "")
+        if via not in ("", LOCALLY):
+            raise UserError("A generator runs as its checkpoint says.", f"Leave out “via {via}”.")
+        return self._local_names.generator(plain) if via else self.names.generator(name)
+
+    def other_plans(self, model: Reasoner | GeneratorModel) -> list[Plan]:
+        """The ways in which `model` could run here, besides the one that it would."""
+        if not traits_for(model).local:
+            return []
+        hardware, usual = self.hardware(), self.plan(model)
+        plans = plans_for(model, hardware, self.builds(model, hardware))
+        others = {each.label: each for each in reversed(plans) if each.runs}
+        return [each for each in reversed(others.values()) if each.label != usual.label]
 
     def loaded(self) -> dict[str, Plan]:
         return self._pool.loaded()
 
     def hosts(self, kind: type[Reasoner | GeneratorModel]) -> bool:
-        """Whether models of this kind run here. If not, a server offers the only one."""
+        """Whether models of this kind run here by default. If not, they run on a server."""
         return not self._servers.serves(kind)
 
     def files(self, model: Model) -> Files:
@@ -117,7 +138,8 @@ class Manager:
         return self._loader.builds(model, self.folder(model), hardware)
 
     def is_loaded(self, model: Model) -> bool:
-        return bool({model.key, fallback_key(model)} & self.loaded().keys())
+        keys = {model.key, fallback_key(model)}
+        return traits_for(model).local and bool(keys & self.loaded().keys())
 
     def is_ready(self, model: Model) -> bool:
         """Whether a job could start with no download and no load."""
@@ -128,10 +150,12 @@ class Manager:
 
     def plan(self, model: Model) -> Plan:
         """How `model` runs here, or a `UserError` that says why it cannot."""
-        if plan := self.loaded().get(model.key):
+        # A server's model may have the id of one that is loaded here.
+        local = traits_for(model).local
+        if local and (plan := self.loaded().get(model.key)):
             return plan
         # Looking at this machine imports torch, which a served model has no use for.
-        hardware = self.hardware() if traits_for(model).local else Hardware(Memory(0, 0))
+        hardware = self.hardware() if local else Hardware(Memory(0, 0))
         return self.plan_for(model, hardware, self.builds(model, hardware))
 
     def run(

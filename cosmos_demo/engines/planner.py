@@ -19,6 +19,9 @@ from cosmos_demo.hardware import Hardware
 from cosmos_demo.models.kinds import kind_of
 from cosmos_demo.models.plan import NO_BUILDS, Builds, Plan
 
+# After "via" in a model's name: on this machine, however it runs best, even beside a server.
+LOCALLY = "local"
+
 
 @dataclass(frozen=True)
 class Overrides:
@@ -42,6 +45,8 @@ class Overrides:
         """Those that apply. A generator's precision is its checkpoint's, and a guard has none."""
         if isinstance(model, Guard) or not traits_for(model).local:
             return NO_OVERRIDES
+        if isinstance(model, Reasoner) and model.via:
+            return Overrides(*model.via.split())
         applies = self.backend and backend_named(self.backend).takes(model)
         return Overrides(
             self.backend if applies else None,
@@ -56,6 +61,22 @@ class Overrides:
 
 
 NO_OVERRIDES = Overrides()
+
+
+def split_via(name: str) -> tuple[str, str]:
+    """A name may say how the model is to run: "ID via local", "ID via torch" or "ID via torch fp8".
+
+    Gives the name without that, and what followed "via".
+    """
+    plain, _, via = name.rpartition(" via ")
+    words, local = via.split(" "), [each.name for each in BACKENDS if each.traits.local]
+    if plain and (via == LOCALLY or (words[0] in local and len(words) <= 2)):
+        return plain, via
+    return name, ""
+
+
+def join_via(name: str, via: str) -> str:
+    return f"{name} via {via}" if via else name
 
 
 def plans_for(model: Model, hardware: Hardware, builds: Builds = NO_BUILDS) -> list[Plan]:
