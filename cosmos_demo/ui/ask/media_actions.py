@@ -1,7 +1,7 @@
 """Put a video or picture in the media panel."""
 
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +18,7 @@ from cosmos_demo.ui.ask.controls import Controls
 from cosmos_demo.ui.ask.conversation import Conversation, strip_view
 from cosmos_demo.ui.failures import describe_failure
 from cosmos_demo.ui.media_panel import MediaPanel
+from cosmos_demo.ui.theme import PRIVATE_EVENT
 from cosmos_demo.ui.throttle import Throttle
 from cosmos_demo.ui.visits import Visit, Visits
 from cosmos_demo.workflows.ask import AskOptions, AskWorkflow
@@ -39,6 +40,34 @@ class MediaActions:
     visits: Visits
     controls: Controls
     examples: dict[str, Example]
+
+    def shown(self, request: gr.Request) -> Conversation | None:
+        """What the page shows: its `media`, `start`, `end` and `source_fps`."""
+        conversation = self.visits.of(request).state(Conversation)
+        return conversation if conversation.media else None
+
+    def open_on(
+        self,
+        listener: Callable[..., Any],
+        find: Callable[[gr.EventData, gr.Request], tuple[Path, str, tuple[str, ...]]],
+    ) -> None:
+        """At another tab's event, open the file that `find` gives with its name and questions."""
+
+        def open_found(
+            values: Updates, event: gr.EventData, request: gr.Request
+        ) -> Iterator[Updates]:
+            visit = self.visits.of(request)
+            try:
+                path, name, questions = find(event, request)
+                path = visit.servable(path, "asked about")
+            except UserError as error:
+                yield self._panel().failed(describe_failure(error))
+            else:
+                yield from self.open(values, visit, path, name, questions)
+
+        ask = self.controls
+        outputs = [ask.media_panel, ask.strip, *ask.redrawn]
+        listener(open_found, ask.settings, outputs, trigger_mode="multiple", **PRIVATE_EVENT)
 
     def open_upload(
         self, values: Updates, event: gr.EventData, request: gr.Request
