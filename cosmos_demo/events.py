@@ -105,6 +105,10 @@ class Generated:
     seconds: float
     tiled: bool
     unknown_words: tuple[str, ...] = ()
+    # Its weights and caches. None on a server, which does not say.
+    held_bytes: int | None = None
+    # Those and the most that it used beside them. Only a CUDA GPU counts that.
+    peak_bytes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -159,8 +163,8 @@ class Take:
     """One of several results for a prompt. A score is from 1 to 5, or None if none was given."""
 
     saved: Saved
-    physics: int | None = None
-    following: int | None = None
+    physics: float | None = None
+    following: float | None = None
     critique: str = ""
 
     @property
