@@ -1,11 +1,13 @@
 """Go through a long clip at the full frame rate, a window at a time, and note what happens."""
 
 import math
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from cosmos_demo.answers import Moment, parse_events
+from cosmos_demo.answers.nothing import says_nothing
 from cosmos_demo.catalog.reasoners import Reasoner, Sampling
 from cosmos_demo.catalog.tasks import EVENT_FORM
 from cosmos_demo.engines.clip_budget import ClipBudget
@@ -26,6 +28,16 @@ _NOTES_SHARE = 0.6
 _FEWEST_FRAMES = 2
 
 
+def count_windows(seconds: float, fps: float, budget: ClipBudget, profile: Profile) -> int:
+    """For a scan of this length. Raises `UserError` if that is more than the profile allows."""
+    frames = max(budget.frames, _FEWEST_FRAMES)
+    count = max(1, math.ceil(round(seconds * fps) / frames))
+    if (most := profile.most_scan_windows) and count > most:
+        longest = format_clock(most * frames / fps)
+        raise UserError(f"A scan here covers at most {longest}.", "Pick a shorter range.")
+    return count
+
+
 @dataclass
 class Scan:
     manager: Manager
@@ -34,6 +46,8 @@ class Scan:
     job: ReasonJob
     profile: Profile
     source_fps: float | None = None
+    # What it had found when it was stopped, and from where it goes on.
+    earlier: Found | None = None
     notes: list[str] = field(default_factory=list)
 
     def run(
@@ -45,36 +59,37 @@ class Scan:
         end: float | None,
         run: RunContext,
     ) -> None:
-        frames, family = max(budget.frames, _FEWEST_FRAMES), self.model.family
-        length = min(self.job.clip.duration, end or math.inf) - start
-        count = max(1, math.ceil(round(length * fps) / frames))
-        if (most := self.profile.most_scan_windows) and count > most:
-            raise UserError(
-                f"A scan here covers at most {most * frames / fps:.0f} s.", "Pick a shorter range."
-            )
+        last = min(self.job.clip.duration, end or math.inf)
+        count_windows(last - start, fps, budget, self.profile)
+
+        def progress_at(time: float) -> Progress:
+            done = max(0.0, time - start) / (last - start) if last > start else 0.0
+            return Progress("Scanning", done, f"{format_clock(time)} of {format_clock(last)}")
+
+        reached = start
+        if self.earlier:
+            reached = self.earlier.until
+            self._note(self.earlier.moments, progress_at(reached), run)
+            if round((last - reached) * fps) < 1:
+                return
         windows = read_windows(
             media,
             fps,
-            frames,
-            start=start,
+            max(budget.frames, _FEWEST_FRAMES),
+            start=reached,
             end=end,
             total_pixels=budget.total_pixels,
-            max_side=family.max_side,
+            max_side=self.model.family.max_side,
             limits=self.profile.limits,
             stop=run.stop,
             source_fps=self.source_fps,
         )
         with closing(windows):
             for window in windows:
-                place = f"{format_clock(window.start)} of {format_clock(start + length)}"
-                done = max(0.0, window.start - start) / length if length else 0.0
-                progress = Progress("Scanning", done, place)
+                progress = progress_at(window.start)
                 moments = self._moments_in(window, progress, run)
                 run.emit(Found(moments, window.end))
-                self.notes += [
-                    f"{m.start:.1f} to {m.end:.1f} seconds: {m.caption}" for m in moments
-                ]
-                self._condense(progress, run)
+                self._note(moments, progress, run)
 
     def final_question(self) -> str:
         notes = "\n".join(self.notes) or "Nothing was found."
@@ -100,7 +115,13 @@ class Scan:
                 " ".join(each.caption.split())[:_LONGEST_CAPTION],
             )
             for each in dict.fromkeys(placed)
+            if not says_nothing(each.caption)
         )
+
+    def _note(self, moments: Iterable[Moment], progress: Progress, run: RunContext) -> None:
+        for each in moments:
+            self.notes.append(f"{each.start:.1f} to {each.end:.1f} seconds: {each.caption}")
+            self._condense(progress, run)
 
     def _condense(self, progress: Progress, run: RunContext) -> None:
         """As it goes, so that the notes fit one prompt however long the clip is."""
