@@ -1,7 +1,9 @@
 """What every tab and the kiosk are built from."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from cosmos_demo.catalog import Row
 from cosmos_demo.catalog.generators import GENERATORS, Generator
 from cosmos_demo.catalog.reasoners import REASONERS, Reasoner
 from cosmos_demo.engines.manager import Manager
@@ -9,7 +11,7 @@ from cosmos_demo.profiles import Profile
 from cosmos_demo.settings import Settings, home
 from cosmos_demo.ui.answer_stream import AnswerStreams
 from cosmos_demo.ui.galleries import Galleries
-from cosmos_demo.ui.models import FixedMenu, ModelMenu
+from cosmos_demo.ui.models import FixedMenu, ModelMenu, ServedMenu
 from cosmos_demo.ui.shutdown import Shutdown
 from cosmos_demo.ui.visits import RESULTS, Visits
 from cosmos_demo.workflows.ask import AskWorkflow
@@ -41,14 +43,25 @@ def assemble(
     camera: SharedCamera | None,
     shutdown: Shutdown,
 ) -> App:
-    reasoners: ModelMenu[Reasoner] = FixedMenu(manager.reasoner, settings.model)
-    generators: ModelMenu[Generator] = FixedMenu(manager.generator, settings.generator)
-    if manager.hosts(Reasoner) and not profile.fixed_models:
-        reasoner = manager.reasoner(settings.model) if settings.model else None
-        reasoners = ModelMenu(REASONERS.values(), reasoner, "--model")
-    if manager.hosts(Generator) and not profile.fixed_models:
-        generator = manager.generator(settings.generator) if settings.generator else None
-        generators = ModelMenu(GENERATORS.values(), generator, "--generator")
+    def menu(
+        kind: type[Row],
+        listed: Iterable[Row],
+        find: Callable[[str | None], Row],
+        name: str | None,
+        flag: str,
+    ) -> ModelMenu[Row]:
+        if profile.fixed_models:
+            return FixedMenu(find, name)
+        if not manager.hosts(kind):
+            return ServedMenu(listed, FixedMenu(find, name), flag)
+        return ModelMenu(listed, find(name) if name else None, flag)
+
+    reasoners = menu(Reasoner, REASONERS.values(), manager.reasoner, settings.model, "--model")
+    generators = menu(
+        Generator, GENERATORS.values(), manager.generator, settings.generator, "--generator"
+    )
+    if generators.served:  # The Generate tab cannot yet choose a local model beside a server.
+        generators = FixedMenu(manager.generator, settings.generator)
     # Results that expire are kept apart from those that do not, and end with the run.
     kept = home() / ("visitors" if settings.has_visitors else "gallery")
     folder = visits.scratch / RESULTS if profile.result_seconds else kept

@@ -9,7 +9,7 @@ import gradio as gr
 
 from cosmos_demo.catalog import Model, Row, named
 from cosmos_demo.engines.manager import Manager
-from cosmos_demo.engines.planner import passed_over, plans_for
+from cosmos_demo.engines.planner import LOCALLY, join_via, passed_over, plans_for, split_via
 from cosmos_demo.errors import UserError
 from cosmos_demo.models.plan import Plan
 from cosmos_demo.units import format_bytes
@@ -18,6 +18,9 @@ from cosmos_demo.units import format_bytes
 class ModelMenu(Generic[Row]):
     """The catalog and the owner's own model. A visitor cannot name any other path or repo."""
 
+    # Whether the default is a server's model, which is not among `models`.
+    served = False
+
     def __init__(self, listed: Iterable[Row], owners_choice: Row | None, flag: str) -> None:
         self.models: list[Row] = list(listed)
         if owners_choice and owners_choice not in self.models:
@@ -25,12 +28,17 @@ class ModelMenu(Generic[Row]):
         self.initial = owners_choice.id if owners_choice else None
         self._flag = flag
 
+    def name_of(self, model: Row) -> str:
+        """The name by which one of `models` is chosen."""
+        return model.id
+
     def allowed(self, name: str | None) -> str | None:
-        """The id for `name`. None stands for this machine's default."""
+        """What to give the manager for `name`. None stands for the default."""
         if not name:
             return self.initial
-        if model := named(name, self.models):
-            return model.id
+        plain, via = split_via(name)
+        if model := named(plain, self.models):
+            return join_via(model.id, via)
         names = ", ".join(model.name for model in self.models)
         raise UserError(
             f"This app does not offer a model called {name[:80]!r}.",
@@ -39,7 +47,7 @@ class ModelMenu(Generic[Row]):
 
 
 class FixedMenu(ModelMenu[Row]):
-    """One model and no choice: a server's, a Space's or a kiosk's."""
+    """One model and no choice: a Space's or a kiosk's."""
 
     def __init__(self, find: Callable[[str | None], Row], owners_name: str | None) -> None:
         self.models, self.initial = [], owners_name
@@ -50,6 +58,24 @@ class FixedMenu(ModelMenu[Row]):
             problem = f"This app does not offer a model called {name[:80]!r}."
             raise UserError(problem, f"It has only {only.name}.")
         return self.initial
+
+
+class ServedMenu(ModelMenu[Row]):
+    """A server's model by default, and beside it the catalog's on this machine."""
+
+    served = True
+
+    def __init__(self, listed: Iterable[Row], server: FixedMenu[Row], flag: str) -> None:
+        super().__init__(listed, None, flag)
+        self.initial = server.initial
+        self._server: FixedMenu[Row] = server
+
+    def name_of(self, model: Row) -> str:
+        return join_via(model.id, LOCALLY)
+
+    def allowed(self, name: str | None) -> str | None:
+        _, via = split_via(name or "")
+        return super().allowed(name) if via else self._server.allowed(name)
 
 
 def card_or_error(describe: Callable[[], str]) -> str:

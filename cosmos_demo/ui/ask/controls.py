@@ -112,9 +112,11 @@ class Controls:
         with gr.Accordion("Model and settings", open=False, elem_classes="settings"):
             # Not the default's own name: a model that the user names is never replaced.
             automatic = [] if self._menu.initial else [("Best for this machine", "")]
+            menu = self._menu
+            automatic = [("The server's model", "")] if menu.served else automatic
             self.model = gr.Dropdown(
-                [*automatic, *((reasoner_label(model), model.id) for model in self._menu.models)],
-                value=(self._menu.initial or "") if self._menu.models else None,
+                [*automatic, *((reasoner_label(each), menu.name_of(each)) for each in menu.models)],
+                value=("" if automatic else menu.initial) if menu.models else None,
                 label="Model",
                 visible=bool(self._menu.models),
                 filterable=False,
