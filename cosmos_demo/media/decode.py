@@ -98,12 +98,14 @@ class Decoder:
         return (Step(self._timeline.seconds(pts), packet) for pts, packet in self._packets)
 
     def _seek_to_groups(self, targets: Sequence[float]) -> Iterator[Sequence[float]]:
-        """Split the targets where a keyframe lies between two, and seek before each new group."""
+        """Split the targets where a keyframe lies between two, and seek before each group."""
         group: list[float] = []
         for target in targets:
             keyframe = self._keyframe_before(target - _SEEK_MARGIN_SECONDS)
-            if group and keyframe is not None and self._timeline.seconds(keyframe) > group[-1]:
-                yield group
+            reached = group[-1] if group else 0.0
+            if keyframe is not None and self._timeline.seconds(keyframe) > reached:
+                if group:
+                    yield group
                 group = []
                 try:
                     moment = self._timeline.timestamp(target - _SEEK_MARGIN_SECONDS)

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cosmos_demo.errors import Stopped, UserError
+from cosmos_demo.media.excerpt import Excerpt
 from cosmos_demo.media.limits import Limits
 from cosmos_demo.media.memory_frames import MemoryFrames
 from cosmos_demo.units import format_bytes
@@ -18,7 +19,7 @@ LOWEST_SOURCE_FPS, HIGHEST_SOURCE_FPS = 0.001, 10_000
 _LFS_POINTER = b"version https://git-lfs"
 
 
-Media = str | os.PathLike[str] | MemoryFrames
+Media = str | os.PathLike[str] | MemoryFrames | Excerpt
 
 
 class Source:
@@ -37,6 +38,9 @@ class Source:
                 f"The source frame rate cannot be {fps}.",
                 f"Give a number from {LOWEST_SOURCE_FPS} to {HIGHEST_SOURCE_FPS:,}, such as 30.",
             )
+        self.excerpt = path if isinstance(path, Excerpt) else None
+        if isinstance(path, Excerpt):
+            path, fps = path.path, None
         self.fps = fps
         self.frames = path if isinstance(path, MemoryFrames) else None
         self.path = Path(path.name if isinstance(path, MemoryFrames) else path)
