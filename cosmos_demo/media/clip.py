@@ -3,32 +3,19 @@
 import math
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from cosmos_demo.errors import UserError
 from cosmos_demo.media.footage import Footage, is_picture, open_footage
 from cosmos_demo.media.limits import DEFAULT_LIMITS, Limits
+from cosmos_demo.media.records import Clip
 from cosmos_demo.media.sampling import fit_size, sample_count, sample_times
 from cosmos_demo.media.source import Media, Source
 
 DEFAULT_TOTAL_PIXELS = 64 * 1280 * 720
 DEFAULT_MAX_SIDE = 4096
 _SLACK_SECONDS, _SAME_MOMENT_SECONDS = 0.25, 0.0005
-
-
-@dataclass(frozen=True)
-class Clip:
-    """Upright RGB uint8 frames of one size, and when each is shown, in seconds from the start."""
-
-    frames: list[np.ndarray]
-    times: list[float]
-    duration: float
-    is_picture: bool = False
-    warnings: tuple[str, ...] = ()
-    # Whether the limit on frames made it sparser than the rate that was asked for.
-    thinned: bool = False
 
 
 def read_clip(

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain, pairwise
 from pathlib import Path
@@ -15,18 +14,12 @@ from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
+from cosmos_demo.media.records import Sound
 from cosmos_demo.media.sampling import fit_size
 from cosmos_demo.storage import atomically
 
 _TICKS_A_SECOND = 90_000
 _BT709_MATRIX = 1
-
-
-@dataclass(frozen=True)
-class Sound:
-    # float32 from -1 to 1, as channel × sample.
-    samples: np.ndarray
-    rate: int
 
 
 def write_mp4(
