@@ -61,4 +61,4 @@ def _stored(model: Reasoner, source: Path, precision: str, hardware: Hardware) -
         "onnxruntime version": hardware.onnxruntime,
         "kind of CPU": platform.machine(),
     }
-    return EngineFolder(default_folder(model.name, f"onnx-{precision}", (model.key,)), key, "CPU")
+    return EngineFolder(default_folder(model.name, f"onnx-{precision}", (model.id,)), key, "CPU")

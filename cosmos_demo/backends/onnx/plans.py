@@ -40,6 +40,8 @@ def stored_bytes(model: Reasoner, precision: str) -> int:
 
 
 def _obstacle(model: Reasoner, hardware: Hardware) -> str:
+    if model.packing:
+        return f"Its export needs 16-bit weights, and these are in {model.packing.upper()}."
     if not model.family.exports_to_onnx:
         return f"Its architecture, {model.family.model_type}, has no ONNX export."
     if hardware.nvidia:

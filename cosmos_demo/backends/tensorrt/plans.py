@@ -30,6 +30,8 @@ _FIRST_TENSORRT_WITH_FP4 = (10, 8)
 
 def obstacle(model: Reasoner | Generator, hardware: Hardware) -> str:
     """What rules TensorRT out, whatever is installed or built. Empty if nothing does."""
+    if isinstance(model, Reasoner) and model.packing:
+        return f"Its export needs 16-bit weights, and these are in {model.packing.upper()}."
     if isinstance(model, Reasoner) and not model.family.exports_to_tensorrt:
         return f"Its architecture, {model.family.model_type}, has no TensorRT export."
     if isinstance(model, Generator) and not model.packed:

@@ -33,5 +33,7 @@ def engine_folder_for(
         "GPU": gpu,
         "system": f"{platform.system()} {platform.machine()}",
     }
-    folder = out or default_folder(model.name, precision, (model.key, gpu))
+    # A reasoner's key also names the backend that one request asked for.
+    name = model.id if isinstance(model, Reasoner) else model.key
+    folder = out or default_folder(model.name, precision, (name, gpu))
     return EngineFolder(folder, key, target.gpu.name)
