@@ -30,6 +30,8 @@ CODE_VALUES = (
 _LARGEST_CODE = 6.0
 _LARGEST_SCALE = 448.0
 _SMALLEST_SCALE = 2.0**-9
+# In units of the global scale.
+LARGEST_VALUE = _LARGEST_CODE * _LARGEST_SCALE
 _WEIGHTS_AT_ONCE = 1 << 22  # Bounds the fp32 temporaries.
 
 
@@ -55,9 +57,12 @@ def pack(weight: Tensor, largest: Tensor | None = None) -> PackedWeight:
     """Quantize to the bytes that nvidia-modelopt gives. `largest` is the magnitude to scale for."""
     if largest is None:
         largest = largest_magnitude(weight)
-    global_scale = largest.float().reshape(()) / (_LARGEST_CODE * _LARGEST_SCALE)
+    global_scale = largest.float().reshape(()) / LARGEST_VALUE
     # A matrix of zeros would otherwise divide zero by zero.
-    global_scale = torch.where(global_scale == 0, 1.0, global_scale)
+    return pack_with_scale(weight, torch.where(global_scale == 0, 1.0, global_scale))
+
+
+def pack_with_scale(weight: Tensor, global_scale: Tensor) -> PackedWeight:
     parts = weight.split(max(1, _WEIGHTS_AT_ONCE // weight.shape[1]))
     codes, scales = zip(*(_pack_rows(rows, global_scale) for rows in parts), strict=True)
     return PackedWeight(torch.cat(codes), torch.cat(scales), global_scale)
