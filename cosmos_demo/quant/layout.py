@@ -1,7 +1,7 @@
 """The names under which an NVFP4 checkpoint stores things, as nvidia-modelopt chose them."""
 
-BLOCK = 16
-BYTES_A_WEIGHT = 1 / 2 + 1 / BLOCK  # Neighbours in a row that share one scale.
+BLOCK = 16  # Neighbours in a row that share one scale.
+BYTES_A_WEIGHT = 1 / 2 + 1 / BLOCK
 
 WEIGHTS_FILE = "diffusion_pytorch_model.safetensors"
 

@@ -5,18 +5,18 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from cosmos_demo.quant.fused_linear import FusedLinear
 from cosmos_demo.quant.kernels.choose import kernel_for
 from cosmos_demo.quant.weight import PackedWeight
 
 
-class PackedLinear(nn.Module):
+class PackedLinear(FusedLinear):
     """Dequantizes on every call, so the dense weight exists only while it is in use."""
 
     codes: Tensor
     scales: Tensor
     global_scale_bits: Tensor
     input_scale: Tensor | None
-    bias: Tensor | None
     unpacked: Tensor | None
     dtype_witness: Tensor
 
@@ -45,28 +45,27 @@ class PackedLinear(nn.Module):
         # Folding the AWQ scale into the weight would round differently from nvidia-modelopt.
         if self.input_scale is not None:
             inputs = inputs * self.input_scale
-        return nn.functional.linear(inputs, self.dequantize(), self.bias)
+        return super().forward(inputs)
+
+    def packed_tensors(self) -> PackedWeight:
+        return PackedWeight(self.codes, self.scales, self.global_scale_bits.view(torch.float32))
 
     def dequantize(self) -> Tensor:
         """The dense weight, which applies to inputs that `input_scale` has multiplied."""
         if self.unpacked is not None:
             return self.unpacked
         dtype = self.dtype_witness.dtype
-        weight = PackedWeight(self.codes, self.scales, self.global_scale_bits.view(torch.float32))
-        return kernel_for(self.codes.device, dtype).dequantize(weight, dtype)
+        return kernel_for(self.codes.device, dtype).dequantize(self.packed_tensors(), dtype)
 
     def unpack(self) -> None:
         """Keep the dense weight from now on and free the packed one. Outputs stay the same."""
-        self.unpacked = self.dequantize()
+        self.unpacked, self.fused = self.dequantize(), None
         self.codes = self.codes.new_empty(0)
         self.scales = self.scales.new_empty(0)
 
     def bytes_to_unpack(self) -> int:
         dense_bytes = self.codes.numel() * 2 * self.dtype_witness.element_size()
         return dense_bytes - self.codes.nbytes - self.scales.nbytes
-
-    def extra_repr(self) -> str:
-        return f"in_features={self.in_features}, out_features={self.out_features}"
 
 
 def unpack_linears(modules: Iterable[nn.Module]) -> None:

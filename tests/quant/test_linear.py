@@ -3,6 +3,8 @@ import torch
 from torch import nn
 
 from cosmos_demo.quant import PackedLinear, bytes_to_unpack, unpack_linears
+from cosmos_demo.quant.fp8 import Fp8Linear
+from cosmos_demo.quant.tuning import tune_linears
 from cosmos_demo.quant.weight import pack
 
 
@@ -68,6 +70,25 @@ def test_a_layer_given_twice_is_counted_once(layer):
 def test_every_part_of_a_layer_follows_it_to_another_device(layer, inputs):
     assert layer.to("meta")(inputs.to("meta")).shape == (2, 5, 272)
     assert all(buffer.is_meta for buffer in layer.buffers())
+
+
+def test_stored_fp8_codes_make_the_layer_that_they_came_from(dense, inputs):
+    layer = Fp8Linear(dense.weight, dense.bias, torch.bfloat16)
+    codes, scales = layer.codes.view(torch.float8_e4m3fn), layer.row_scales.float()
+    stored = Fp8Linear.from_codes(codes, scales, dense.bias, torch.bfloat16)
+    assert torch.equal(stored(inputs), layer(inputs))
+
+
+@pytest.mark.gpu
+def test_a_gpu_chooses_fused_kernels_for_one_row():
+    pytest.importorskip("triton")
+    weight, row = torch.randn(2048, 2048, device="cuda"), torch.randn(1, 2048).half().cuda()
+    layers = [Fp8Linear(weight, None, row.dtype), PackedLinear(pack(weight), dtype=row.dtype)]
+    expected = [layer(row) for layer in layers]
+    tune_linears(nn.ModuleList(layers), row.dtype)
+    for layer, before in zip(layers, expected, strict=True):
+        assert layer.fused
+        assert torch.allclose(layer(row), before, atol=0.25)
 
 
 @pytest.mark.gpu

@@ -12,14 +12,27 @@ from cosmos_demo.models.reasoners.weights import layer_linears, load_model
 from cosmos_demo.quant import PackedLinear
 from cosmos_demo.quant.fp8 import Fp8Linear
 from cosmos_demo.quant.layout import BLOCK
+from cosmos_demo.quant.tuning import tune_linears
 from cosmos_demo.quant.weight import pack
 
 
-def load_packed(label: str, load: LoadRequest) -> Any:
+def load_packed(label: str, load: LoadRequest, stored_packed: bool = False) -> Any:
+    dtype = getattr(torch, TORCH_DTYPES[load.plan.arithmetic])
+    if stored_packed:
+        model = load_model(label, load.folder, load.plan.arithmetic, "cpu")
+    else:
+        model = _pack_while_reading(label, load, dtype)
+    model.to(load.hardware.device)
+    # On ZeroGPU no kernel can run at load time.
+    if load.hardware.nvidia and not load.hardware.zerogpu:
+        tune_linears(model, dtype, load.run.reporter("Timing this GPU's kernels"))
+    return model
+
+
+def _pack_while_reading(label: str, load: LoadRequest, dtype: torch.dtype) -> Any:
     """Weights are mapped from their files and read one by one, so the dense model never loads."""
     model = load_model(label, load.folder, None, "cpu").requires_grad_(False)
-    device, dtype = load.hardware.device, getattr(torch, TORCH_DTYPES[load.plan.arithmetic])
-    release = page_releaser()
+    device, release = load.hardware.device, page_releaser()
     layers, names = model.get_decoder().layers, list(layer_linears(model))
     for done, name in enumerate(names):
         load.run.check()
@@ -35,4 +48,4 @@ def load_packed(label: str, load: LoadRequest) -> Any:
     # Not `model.to(dtype)`, which would round the rotary frequencies too.
     for parameter in model.parameters():
         parameter.data = parameter.data.to(device, dtype)
-    return model.to(device)
+    return model

@@ -1,1 +1,1 @@
-"""Ways to turn a packed weight into a dense one. All give the same bits."""
+"""Kernels that unpack a weight, multiply by a packed one, or pack one, and the choice of them."""

@@ -57,11 +57,7 @@ def on_trial(candidate: Dequantize, device: torch.device, dtype: torch.dtype) ->
     except torch.OutOfMemoryError:
         raise  # Says nothing about the kernel, so it must not be remembered against it.
     except Exception as error:  # A missing C compiler, an old driver: each raises its own kind.
-        log.debug("The Triton kernel failed", exc_info=True)
-        summary = str(error).strip().partition("\n")[0]
-        return _fall_back(
-            f"The Triton kernel does not run here ({type(error).__name__}: {summary})."
-        )
+        return _fall_back(f"The Triton kernel does not run here ({failure_summary(error)}).")
     if not same_bits(found, expected):
         return _fall_back("The Triton kernel gave other weights than the plain one on this GPU.")
     return Kernel("triton", "It gave the plain kernel's exact weights on this GPU.", candidate)
@@ -71,6 +67,12 @@ def launch_triton(weight: PackedWeight, dtype: torch.dtype) -> Tensor:
     from cosmos_demo.quant.kernels import fused
 
     return fused.dequantize(weight, dtype)
+
+
+def failure_summary(error: Exception) -> str:
+    log.debug("A kernel failed", exc_info=error)
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}"
 
 
 def _fall_back(reason: str) -> Kernel:
