@@ -29,9 +29,10 @@ def atomically(path: Path, remedy: str = _CHECK_THE_FOLDER) -> Iterator[Path]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield draft
-        for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
-            with file.open("rb+") as opened:
-                os.fsync(opened.fileno())
+        for file in [draft, *draft.rglob("*")]:
+            if file.is_file() and not file.is_symlink():
+                with file.open("rb+") as opened:
+                    os.fsync(opened.fileno())
         if draft.is_dir() and path.exists():
             path.rmdir()  # Windows does not rename over an empty folder.
         draft.replace(path)

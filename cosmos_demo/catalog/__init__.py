@@ -17,5 +17,12 @@ def named(name: str, rows: Iterable[Row]) -> Row | None:
     return next((row for row in rows if wanted in (row.id.casefold(), row.name.casefold())), None)
 
 
+def with_hub_id(name: str, rows: Iterable[Row]) -> str:
+    """`Cosmos3-Edge@v1` as `nvidia/Cosmos3-Edge@v1`. Any other name stays as it is."""
+    short, _, revision = name.partition("@")
+    row = named(short, rows) if revision and not named(name, rows) else None
+    return f"{row.id}@{revision}" if row else name
+
+
 def is_served(model: Model) -> bool:
     return not isinstance(model, Guard) and bool(model.server)

@@ -106,8 +106,27 @@ SMOLVLM = Family(
     runs_on_edge_llm=False,
     adapter=".smolvlm",
 )
+# Every frame is one tile of 256 tokens. A single picture is cut into as many as 13.
+INTERNVL3 = Family(
+    model_type="internvl",
+    thinking=Thinking.PROMPTED,
+    system_prompt="",
+    thinking_sampling=Sampling(temperature=0.3, top_p=0.9),
+    direct_sampling=Sampling(temperature=0.3, top_p=0.9),
+    max_tokens=1024,
+    frames=16,
+    frame_limit=32,
+    max_side=1344,
+    total_pixels=None,
+    clip_tokens=8192,
+    context_tokens=12288,
+    frames_per_token=1,
+    exports_to_tensorrt=False,
+    exports_to_onnx=False,
+    adapter=".internvl3",
+)
 
-FAMILIES = {family.model_type: family for family in (REASON2, NANO, EDGE, SMOLVLM)}
+FAMILIES = {family.model_type: family for family in (REASON2, NANO, EDGE, SMOLVLM, INTERNVL3)}
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ def is_cosmos(names: Sequence[str]) -> bool:
 
 def is_cosmos_family(family: Family) -> bool:
     """Whether it is known to stamp a video's frames with their times, and what they cost."""
-    return bool(family.model_type) and not family.stand_in
+    return bool(family.model_type and family.total_pixels)
 
 
 def served_reasoner(

@@ -5,8 +5,8 @@ from contextlib import suppress
 from functools import cache
 
 from cosmos_demo.backends.server.servers import NO_SERVERS, Servers
-from cosmos_demo.catalog import named
-from cosmos_demo.catalog.generators import Generator
+from cosmos_demo.catalog import named, with_hub_id
+from cosmos_demo.catalog.generators import GENERATORS, Generator
 from cosmos_demo.catalog.reasoners import REASON2_2B, REASONERS, STAND_IN, Reasoner
 from cosmos_demo.engines import defaults
 from cosmos_demo.engines.defaults import Default
@@ -14,7 +14,7 @@ from cosmos_demo.errors import UserError
 from cosmos_demo.hardware import Hardware
 from cosmos_demo.models.generators import checkpoint as generator_checkpoint
 from cosmos_demo.models.plan import Plan
-from cosmos_demo.models.reasoners import checkpoint as reasoner_checkpoint
+from cosmos_demo.models.reasoners import sources as reasoner_sources
 from cosmos_demo.models.reasoners.describe import describe as describe_reasoner
 
 _SECONDS_TO_ASK = 2.5
@@ -36,7 +36,9 @@ class Names:
         self._servers = servers
         self._hardware = hardware
         self._describe_reasoner = cache(describe_reasoner)
-        self._describe_generator = cache(generator_checkpoint.describe)
+        self._describe_generator = cache(
+            lambda name: generator_checkpoint.describe(with_hub_id(name, GENERATORS.values()))
+        )
         self._reasoner: Default[Reasoner] | None = None
         self._generator: Default[Generator] | None = None
 
@@ -104,5 +106,5 @@ class Names:
         if model.id not in self._obstacles:
             # On an NVIDIA GPU this decides between two Cosmos models, and is worth a wait.
             seconds = _SECONDS_TO_ASK * (5 if self._hardware().nvidia else 1)
-            self._obstacles[model.id] = reasoner_checkpoint.obstacle(model, seconds)
+            self._obstacles[model.id] = reasoner_sources.obstacle(model, seconds)
         return self._obstacles[model.id]

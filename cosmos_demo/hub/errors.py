@@ -69,6 +69,11 @@ def _explain_refusal(repo_id: str, error: errors.HfHubHTTPError) -> UserError:
             f"The Hugging Face Hub is busy or down (HTTP {status}), so {repo_id} was not fetched.",
             "Try again in a few minutes.",
         )
+    if isinstance(error, errors.RevisionNotFoundError):
+        return UserError(
+            f"{repo_id} has no branch, tag or commit by the name after the @.",
+            f"Look it up at {page}/tree/main, or leave the @ out for the newest.",
+        )
     gated, has_token = isinstance(error, errors.GatedRepoError), get_token() is not None
     if gated and not has_token:
         return UserError(

@@ -1,5 +1,6 @@
 """One model's files: in a folder, in the cache, or still to be fetched."""
 
+import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,10 +11,14 @@ from cosmos_demo.hub.repo import Repo, cached_snapshots
 from cosmos_demo.hub.waiting import until_stopped
 from cosmos_demo.run import RunContext
 
+_SOURCES = (".safetensors", ".bin", ".json")
+# An engine may be built into its checkpoint's own folder.
+_ENGINE_MANIFEST = "cosmos-demo-engine.json"
+
 
 @dataclass(frozen=True)
 class Files:
-    # A Hub id, or the absolute path of a folder.
+    # A Hub id, which may end in `@revision`, or the absolute path of a folder.
     place: str
     name: str
     # Raises a `UserError` for a folder that lacks something.
@@ -51,3 +56,16 @@ class Files:
             return 0
         repo = Repo(self.place)
         return sum(repo.sizes[name] for name in repo.missing(self.needed(repo)))
+
+
+def revision_of(source: Path) -> str:
+    """A name for a checkpoint's present contents, which changes when its files do."""
+    if source.parent.name == "snapshots":
+        return source.name  # The Hub's commit.
+    facts = []
+    # Not all the way down, where a training run keeps its intermediate checkpoints.
+    for pattern in ("*", "transformer/*", "transformer/*/*", "vision_encoder/*"):
+        for file in sorted(source.glob(pattern)):
+            if file.suffix in _SOURCES and file.name != _ENGINE_MANIFEST and file.is_file():
+                facts.append((file.name, file.stat().st_size, file.stat().st_mtime_ns))
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]

@@ -4,6 +4,7 @@ import shutil
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,16 +29,35 @@ _downloading = threading.Lock()
 _latest = [Progress("Waiting for another download")]
 
 
-def cached_snapshots(repo_id: str) -> list[Path]:
-    """The cache's folder for each revision, whole or not, the current one first.
+def split_revision(place: str) -> tuple[str, str | None]:
+    """`ID@revision` names a branch, a tag or a commit."""
+    repo_id, _, revision = place.partition("@")
+    return repo_id, revision or None
+
+
+def short_name(place: str) -> str:
+    repo_id, at, revision = place.partition("@")
+    return repo_id.rpartition("/")[2] + at + revision
+
+
+def cached_snapshots(place: str) -> list[Path]:
+    """The cache's folders that may hold this model, whole or not, the current one first.
 
     It uses no network. `hf.scan_cache_dir` would read every file of every repo.
     """
-    current = None
+    (repo_id, revision), current = split_revision(place), None
     with suppress(RevisionResolutionError, OSError, ValueError):
-        current = hf.HfApi().resolve_revision(repo_id, local_files_only=True).resolved
+        api = hf.HfApi()
+        current = api.resolve_revision(repo_id, revision=revision, local_files_only=True).resolved
     with suppress(OSError, ValueError):
-        folders = (_cache_folder(repo_id) / "snapshots").iterdir()
+        cache = _cache_folder(repo_id)
+        # An older commit of main can stand in for it, but never a revision that was asked by name.
+        named = {ref.read_text().strip() for ref in (cache / "refs").rglob("*") if ref.is_file()}
+        folders = [
+            path
+            for path in (cache / "snapshots").iterdir()
+            if path.name == current or not (revision or path.name in named)
+        ]
         return sorted(folders, key=lambda path: (path.name != current, -path.stat().st_mtime))
     return []
 
@@ -67,13 +87,16 @@ def download_obstacle(repo_id: str, size: int, seconds: float) -> str:
 
 
 class Repo:
-    """A repo at its newest revision, so that a push during a download cannot mix two."""
+    """A repo at one commit, so that a push during a download cannot mix two."""
 
-    def __init__(self, repo_id: str) -> None:
-        self.id = repo_id
+    def __init__(self, place: str) -> None:
+        self.id = place
+        repo_id, self._wanted = split_revision(place)
+        self._repo_id = repo_id
         with explained(repo_id):
             api = hf.HfApi()
-            self.revision = str(api.model_info(repo_id, timeout=_ANSWER_SECONDS).sha)
+            info = api.model_info(repo_id, revision=self._wanted, timeout=_ANSWER_SECONDS)
+            self.revision = str(info.sha)
             tree = api.list_repo_tree(repo_id, recursive=True, revision=self.revision)
             self.sizes = {
                 entry.path: entry.size for entry in tree if isinstance(entry, hf.RepoFile)
@@ -84,9 +107,10 @@ class Repo:
         return [name for name in names if not (self.folder / name).exists()]
 
     def fetch_file(self, name: str, bar: type[tqdm] | None = None) -> Path:
-        with explained(self.id):
+        self._pin()
+        with explained(self._repo_id):
             path = hf.hf_hub_download(
-                self.id,
+                self._repo_id,
                 name,
                 revision=self.revision,
                 tqdm_class=bar or _bar_class(lambda count: None),
@@ -99,20 +123,29 @@ class Repo:
             run.check()
             run.emit(_latest[0])
         try:
-            with explained(self.id):
+            with explained(self._repo_id):
                 # This notes the revision in the cache, for libraries that load it by name offline.
-                until_stopped(lambda: hf.HfApi().resolve_revision(self.id), run)
+                resolve = partial(hf.HfApi().resolve_revision, revision=self._wanted)
+                until_stopped(partial(resolve, self._repo_id), run)
             if missing := self.missing(names):
                 self._download(missing, label, run)
         finally:
             _downloading.release()
         return self.folder
 
+    def _pin(self) -> None:
+        """Gives the commit a lasting name, so that it is never taken for an older main."""
+        ref = _cache_folder(self._repo_id) / "refs" / "pinned" / self.revision
+        if self._wanted and not ref.exists():
+            with explained(self._repo_id):
+                ref.parent.mkdir(parents=True, exist_ok=True)
+                ref.write_text(self.revision)
+
     def _download(self, names: list[str], label: str, run: RunContext) -> None:
         total, done = sum(self.sizes[name] for name in names), 0
-        with explained(self.id):
+        with explained(self._repo_id):
             self.folder.mkdir(parents=True, exist_ok=True)
-            _clear_killed_downloads(_cache_folder(self.id))
+            _clear_killed_downloads(_cache_folder(self._repo_id))
             free = shutil.disk_usage(self.folder).free
         if total > free:
             raise disk_full(self.id, f": {format_bytes(total)} needed, {format_bytes(free)} free")
@@ -149,10 +182,10 @@ def _cache_folder(repo_id: str) -> Path:
 
 def _clear_killed_downloads(repo: Path) -> None:
     """The Hub's library neither resumes nor deletes them. A live one holds its blob's lock."""
-    for partial in repo.glob("blobs/*.incomplete"):
-        lock = repo.parent / ".locks" / repo.name / f"{partial.name.partition('.')[0]}.lock"
+    for blob in repo.glob("blobs/*.incomplete"):
+        lock = repo.parent / ".locks" / repo.name / f"{blob.name.partition('.')[0]}.lock"
         with suppress(OSError), FileLock(lock, timeout=0):
-            partial.unlink()
+            blob.unlink()
 
 
 def _bar_class(count: Callable[[float], None]) -> type[tqdm]:

@@ -11,7 +11,7 @@ from cosmos_demo.catalog.reasoners import REASONERS, Reasoner
 from cosmos_demo.hub import Files
 from cosmos_demo.models.generators import checkpoint as generator_checkpoint
 from cosmos_demo.models.guard import checkpoint as guard_checkpoint
-from cosmos_demo.models.reasoners import checkpoint as reasoner_checkpoint
+from cosmos_demo.models.reasoners import sources as reasoner_sources
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Kind:
 
 
 _KINDS = {
-    Reasoner: Kind(REASONERS.values(), reasoner_checkpoint.files, "the number of frames"),
+    Reasoner: Kind(REASONERS.values(), reasoner_sources.files, "the number of frames"),
     Generator: Kind(GENERATORS.values(), generator_checkpoint.files, "the size or the length"),
     Guard: Kind((), guard_checkpoint.files, "the prompt's length"),
 }

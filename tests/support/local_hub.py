@@ -12,6 +12,7 @@ class LocalHub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos = {}
+        self.branches = {}
         self.gates = {}
         self.accounts = set()
         self.downloaded = []
@@ -23,9 +24,13 @@ class LocalHub(ThreadingHTTPServer):
         self.before_request = self.before_download = self.halfway = lambda name: None
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
-    def publish(self, repo_id, folder, *, opened_by=None):
+    def publish(self, repo_id, folder, *, opened_by=None, branch=None):
         paths = sorted(path for path in folder.rglob("*") if path.is_file())
-        self.repos[repo_id] = {p.relative_to(folder).as_posix(): p.read_bytes() for p in paths}
+        files = {p.relative_to(folder).as_posix(): p.read_bytes() for p in paths}
+        if branch:
+            self.branches.setdefault(repo_id, {})[branch] = files
+        else:
+            self.repos[repo_id] = files
         if opened_by:
             self.gates[repo_id] = opened_by
             self.accounts.add(opened_by)
@@ -34,6 +39,10 @@ class LocalHub(ThreadingHTTPServer):
         self.closing.set()
         self.shutdown()
         self.server_close()
+
+
+def _commit(files):
+    return hashlib.sha1(b"".join(files.values())).hexdigest()
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -51,14 +60,19 @@ class _Handler(BaseHTTPRequestHandler):
         repo_id, rest = f"{owner}/{name}", rest[:-1]
         token = self.headers.get("Authorization", "").removeprefix("Bearer ")
         files = hub.repos.get(repo_id)
+        revision = "/".join(rest[1:]) if rest[:1] == ["revision"] else "".join(rest[1:2])
         if hub.status:
             return self._send(hub.status)
         if token and token not in hub.accounts:
             return self._send(401, X_Error_Message="Invalid credentials in Authorization header")
         if files is None:
             return self._send(404 if token else 401, X_Error_Code="RepoNotFound")
-        commit = hashlib.sha1(b"".join(files.values())).hexdigest()
-        if not rest:
+        branches = {"main": files, **hub.branches.get(repo_id, {})}
+        by_commit = {_commit(each): each for each in branches.values()}
+        if not (files := (branches | by_commit).get(revision or "main")):
+            return self._send(404, X_Error_Code="RevisionNotFound")
+        commit = _commit(files)
+        if not rest or rest[0] == "revision":
             return self._send(200, json.dumps({"id": repo_id, "sha": commit}).encode())
         if rest[0] == "tree":
             rows = [{"type": "file", "path": n, "size": len(b), "oid": n} for n, b in files.items()]

@@ -41,13 +41,15 @@ class EdgeLlmBackend(Backend):
 
 
 def _plan(model: Reasoner, hardware: Hardware, builds: Builds) -> Plan:
-    in_fp16 = estimate_footprint(model, "fp16")
+    in_fp16 = estimate_footprint(model, "fp16", model.packing)
     # It takes all of its memory at the start, and keeps it.
     footprint = Footprint(in_fp16.weights, in_fp16.cache + in_fp16.working + _PROCESS_BYTES, 0)
     installed, status = hardware.edge_llm, builds.get(_NAME)
-    need = need_sentence(footprint, "fp16", hardware)
+    need = need_sentence(footprint, model.packing or "fp16", hardware)
     if not model.family.runs_on_edge_llm:
         reason = f"It does not support this architecture, {model.family.model_type}."
+    elif model.quant_method == "compressed-tensors" and model.packing != "nvfp4":
+        reason = "Of compressed-tensors checkpoints, it reads only those in NVFP4."
     elif hardware.gpu is None or hardware.apple or hardware.zerogpu:
         reason = "It needs an NVIDIA GPU of its own."
     elif installed is None:
@@ -60,5 +62,6 @@ def _plan(model: Reasoner, hardware: Hardware, builds: Builds) -> Plan:
         reason = status.reason
     else:
         checked = status.reason if status else "Its answers are checked before its first use."
-        return Plan(_NAME, "fp16", True, f"{checked} {need}", footprint, build_name=_NAME)
+        reason = f"{checked} {need}"
+        return Plan(_NAME, "fp16", True, reason, footprint, packing=model.packing, build_name=_NAME)
     return Plan(_NAME, "", False, reason, footprint, build_name=_NAME)

@@ -49,6 +49,8 @@ class Process:
         family, self._model = model.family, model
         # Its defaults are 1,024 tokens for a whole video, and every network interface.
         media_tokens = max(MOST_PICTURE_TOKENS, min(family.clip_tokens, family.context_tokens))
+        # It would cut each frame of a fixed size into many tiles, as it does a picture.
+        each = media_tokens if family.total_pixels else family.clip_tokens // family.frame_limit
         options = {
             "host": "127.0.0.1",
             "port": port,
@@ -58,7 +60,7 @@ class Process:
             "max-input-len": family.context_tokens - family.max_tokens,
             "max-kv-cache-capacity": family.context_tokens,
             "max-image-tokens": media_tokens,
-            "max-image-tokens-per-image": media_tokens,
+            "max-image-tokens-per-image": each,
         }
         command = [installed.command, checkpoint, *(f"--{o}={v}" for o, v in options.items())]
         self._supervisor = subprocess.Popen(

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from cosmos_demo.backends.store import Check, EngineFolder, revision_of
+from cosmos_demo.backends.store import Check, EngineFolder
 from cosmos_demo.errors import UserError
 from cosmos_demo.hardware import Hardware
+from cosmos_demo.hub import revision_of
 from cosmos_demo.settings import home
 
 

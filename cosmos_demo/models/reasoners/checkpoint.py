@@ -1,56 +1,93 @@
 """Find a reasoner's files, in a folder or on the Hub, and nothing that it does not need."""
 
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from cosmos_demo import hub
-from cosmos_demo.catalog.reasoners import REASONERS, Reasoner
+from cosmos_demo.catalog.reasoners import REASONERS
 from cosmos_demo.models.checkpoint_errors import incomplete
 
+ADAPTER_CONFIG = "adapter_config.json"
+_ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")
-# A whole checkpoint has at least one file of each group.
-_GROUPS = (
-    ("config.json",),
-    ("tokenizer.json", "vocab.json"),
-    ("tokenizer_config.json",),
-    ("preprocessor_config.json", "processor_config.json"),
-    ("chat_template.jinja", "chat_template.json"),
+_CONFIGS = ("config.json", "generation_config.json", "hf_quant_config.json")
+
+
+class Part(NamedTuple):
+    """A part of a processor. It is there if it has one file of each group."""
+
+    groups: tuple[tuple[str, ...], ...]
+    optional: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*chain(*self.groups), *self.optional)
+
+    def lacking(self, exists: Callable[[str], bool]) -> list[str]:
+        return [" or ".join(group) for group in self.groups if not any(map(exists, group))]
+
+
+TOKENIZER = Part(
+    (("tokenizer.json", "vocab.json"), ("tokenizer_config.json",)),
+    ("added_tokens.json", "merges.txt", "special_tokens_map.json"),
 )
-_OPTIONAL = (
-    "added_tokens.json",
-    "generation_config.json",
-    "merges.txt",
-    "special_tokens_map.json",
-    "video_preprocessor_config.json",
+PROCESSOR = (
+    TOKENIZER,
+    Part(
+        (("preprocessor_config.json", "processor_config.json"),),
+        ("video_preprocessor_config.json",),
+    ),
+    Part((("chat_template.jinja", "chat_template.json"),)),
 )
 
 
-def files(model: Reasoner) -> hub.Files:
-    return files_at(model.id, model.name)
-
-
-def obstacle(model: Reasoner, seconds: float) -> str:
-    """Why it is not at hand and cannot be downloaded, or "" if it can. It answers in `seconds`."""
-    if files(model).find():
-        return ""
-    if model.gated and not hub.has_token():
-        return "it needs a Hugging Face token"
-    # In 16 bits, and half as much again for what a backend makes of it.
-    return hub.download_obstacle(model.id, 3 * model.shape.parameters, seconds)
-
-
-def files_at(place: str, name: str) -> hub.Files:
-    whole, needed = partial(check_whole, name), partial(_needed_files, name)
+def files_at(place: str, name: str, parts: Sequence[Part] = PROCESSOR) -> hub.Files:
+    """The weights, with whatever there is of a processor. Only `parts` of it must be there."""
+    whole, needed = partial(check_whole, name, parts=parts), partial(_needed_files, name)
     return hub.Files(place, name, whole, needed, settled=place in REASONERS)
+
+
+def processor_files_at(place: str, name: str) -> hub.Files:
+    whole = partial(_check_parts, name, parts=PROCESSOR)
+    return hub.Files(place, name, whole, _processor_files, settled=place in REASONERS)
+
+
+def adapter_files_at(place: str, name: str) -> hub.Files:
+    adapter = Part(((ADAPTER_CONFIG,), _ADAPTER_WEIGHTS))
+
+    def needed(repo: hub.Repo) -> list[str]:
+        return _processor_files(repo) + [file for file in adapter.names if file in repo.sizes]
+
+    whole = partial(_check_parts, name, parts=[adapter])
+    return hub.Files(place, name, whole, needed, settled=False)
+
+
+def has_weights(exists: Callable[[str], bool]) -> bool:
+    return any(exists(name) or exists(f"{name}.index.json") for name in _WEIGHTS)
+
+
+def in_folder(folder: Path) -> Callable[[str], bool]:
+    return lambda name: (folder / name).is_file()
+
+
+def model_files(label: str, folder: Path) -> list[str]:
+    """The names of the weights and configs in `folder`, without the processor's files."""
+    exists = in_folder(folder)
+    return [*filter(exists, _CONFIGS), *_weight_files(label, exists, folder.joinpath)]
+
+
+def _processor_files(repo: hub.Repo) -> list[str]:
+    return [name for part in PROCESSOR for name in part.names if name in repo.sizes]
 
 
 def _needed_files(label: str, repo: hub.Repo) -> list[str]:
     # A gated repo lists its files to anyone; this is the first request that it refuses.
     repo.fetch_file("config.json")
-    names = [name for group in (*_GROUPS, _OPTIONAL) for name in group if name in repo.sizes]
+    names = [name for name in _CONFIGS if name in repo.sizes] + _processor_files(repo)
     weights = _weight_files(label, repo.sizes.__contains__, repo.fetch_file)
     return names + sorted(weights, key=repo.sizes.__getitem__)
 
@@ -70,13 +107,16 @@ def _weight_files(
     raise incomplete(label, "it has no model.safetensors, and no index of shards")
 
 
-def check_whole(label: str, folder: Path) -> list[Path]:
+def check_whole(label: str, folder: Path, parts: Sequence[Part] = PROCESSOR) -> list[Path]:
     """The weight files in `folder`, or a `UserError` that names what it lacks."""
-    for group in _GROUPS:
-        if not any((folder / name).is_file() for name in group):
-            raise incomplete(label, f"it has no {' or '.join(group)}")
-    names = _weight_files(label, lambda name: (folder / name).is_file(), folder.joinpath)
-    return [folder / name for name in names if not name.endswith(".json")]
+    _check_parts(label, folder, [Part((("config.json",),)), *parts])
+    return [folder / name for name in model_files(label, folder) if not name.endswith(".json")]
+
+
+def _check_parts(label: str, folder: Path, parts: Sequence[Part]) -> None:
+    for part in parts:
+        if lacking := part.lacking(in_folder(folder)):
+            raise incomplete(label, f"it has no {lacking[0]}")
 
 
 def _shards(label: str, weight_map: Any) -> Collection[str]:

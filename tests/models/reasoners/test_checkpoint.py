@@ -45,9 +45,8 @@ def delete(name):
     [
         (delete("vision_encoder/model.safetensors"), "vision_encoder/model.safetensors is missing"),
         (delete("model.safetensors.index.json"), "no model.safetensors"),
-        (delete("tokenizer.json"), "no tokenizer.json"),
+        (delete("tokenizer.json"), "Copy these files .*: tokenizer.json"),
         (delete("config.json"), "no config.json"),
-        (lambda f: (f / "config.json").rename(f / "adapter_config.json"), "LoRA adapter"),
         (write("config.json", b"{"), "config.json cannot be read"),
         (write("tokenizer.json", b"[]"), "processor cannot be read"),
         (write("chat_template.jinja", b"{% for m in messages %}Hi{% endfor %}"), "chat template"),
@@ -55,7 +54,7 @@ def delete(name):
         (lambda f: (f / SHARD).write_bytes((f / SHARD).read_bytes()[:-9]), "cut off"),
         (write("model.safetensors.index.json", b'{"weight_map": {"a": "../b"}}'), "outside"),
         (edit_config(model_type="llava"), "'llava', which this app cannot run"),
-        (edit_config(quantization_config={"quant_method": "awq"}), "quantized"),
+        (edit_config(quantization_config={"quant_method": "gptq"}), "quantized with .*gptq"),
         (edit_tensors(lambda tensors: tensors.pop("norm.weight")), r"lacks .*norm\.weight"),
         (
             edit_tensors(lambda t: t.update({"norm.weight": torch.ones(3)})),
