@@ -6,11 +6,13 @@ import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 from PIL import Image
+from pydantic import BaseModel, PydanticUserError
 
+from cosmos_demo.answers.schema import Schema, parse_schema, read_schema
 from cosmos_demo.api.results import AskResult
 from cosmos_demo.catalog.tasks import task_named
 from cosmos_demo.errors import UserError
@@ -18,6 +20,7 @@ from cosmos_demo.media.memory_frames import MemoryFrames, memory_frames
 from cosmos_demo.workflows.ask import AskOptions, AskRequest
 from cosmos_demo.workflows.generate import GenerateRequest
 from cosmos_demo.workflows.generate_file import mode_for
+from cosmos_demo.workflows.prompt_file import gather_prompts
 from cosmos_demo.workflows.recipes import GenerateOptions, parse_size
 
 StrPath = str | os.PathLike[str]
@@ -40,6 +43,13 @@ class AskKeywords(TypedDict, total=False):
     clip_tokens: int | None
     max_tokens: int | None
     temperature: float | None
+    system: str | None
+    seed: int | None
+    prompt_file: StrPath | None
+    set: Mapping[str, object] | None
+    # False drops the schema that a follow-up would keep.
+    schema: type[BaseModel] | Mapping[str, Any] | StrPath | Literal[False] | None
+    also: Sequence[Media] | None
 
 
 class GenerateKeywords(TypedDict, total=False):
@@ -81,10 +91,20 @@ def given_keywords(keywords: Mapping[str, Any], known: type) -> dict[str, Any]:
 
 
 def ask_request(
-    media: Media | AskResult, question: str, given: dict[str, Any], model: str | None
+    media: Media | AskResult,
+    question: str,
+    given: dict[str, Any],
+    model: str | None,
+    *,
+    per_row: bool = False,
 ) -> AskRequest:
+    """With `per_row`, placeholders may be left for a data set's rows to fill."""
     _check_text("question", question)
-    options = _take(given, AskOptions)
+    question, options = _prompt(question, given, per_row)
+    if "also" in given:
+        # A list is always several views here. One view's frames are a list inside it.
+        views = given["also"] if isinstance(given["also"], list | tuple) else [given["also"]]
+        given["also"] = tuple(map(_media, views))
     if "task" in given:
         given["task"] = task_named(given["task"])
     if isinstance(media, AskResult):
@@ -94,6 +114,10 @@ def ask_request(
         )
     options.setdefault("model", model)
     return AskRequest(_media(media), question, AskOptions(**options), **given)
+
+
+def answer_class(schema: object) -> type[BaseModel] | None:
+    return schema if isinstance(schema, type) and issubclass(schema, BaseModel) else None
 
 
 def generate_request(
@@ -116,6 +140,42 @@ def generate_request(
         start,
         source_fps=given.get("source_fps"),
     )
+
+
+def _prompt(question: str, given: dict[str, Any], per_row: bool) -> tuple[str, dict[str, Any]]:
+    """Remove the keywords that make up the question and its options, and give those two."""
+    options, values = _take(given, AskOptions), given.pop("set", {})
+    file = given.pop("prompt_file", None)
+    _check_text("system prompt", options.get("system", ""))
+    _check_text("prompt file's path", "" if file is None else file)
+    if not isinstance(values, Mapping):
+        raise UserError(
+            f"set= cannot be {reprlib.repr(values)}.", "Give a dict of names and values."
+        )
+    typed = [question] if question else []
+    prompts = gather_prompts(typed, options, file and Path(file), values, per_row=per_row)
+    if len(prompts.questions) > 1:
+        raise UserError("There is a question, and another in the prompt file.", "Leave one out.")
+    if "schema" in options:
+        prompts.options["schema"] = _schema(options["schema"])
+    return "".join(prompts.questions), prompts.options
+
+
+def _schema(given: object) -> Schema | None:
+    if model := answer_class(given):
+        try:
+            return parse_schema(model.model_json_schema(), f"The schema of {model.__name__}")
+        except PydanticUserError as error:
+            problem = f"{model.__name__} has no JSON Schema: {error.message}."
+            raise UserError(problem, "Give its fields types that JSON can hold.") from error
+    if isinstance(given, Mapping):
+        return parse_schema(given)
+    if isinstance(given, str):
+        return parse_schema(given) if given.lstrip().startswith("{") else read_schema(given)
+    if given is not False:
+        problem = f"The schema cannot be {reprlib.repr(given)}."
+        raise UserError(problem, "Give a pydantic class, a JSON Schema as a dict, or its file.")
+    return None
 
 
 def _take(given: dict[str, Any], options: type) -> dict[str, Any]:

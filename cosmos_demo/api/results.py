@@ -1,5 +1,6 @@
 """What the Python API gives back."""
 
+import json
 import os
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
@@ -8,8 +9,10 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel, ValidationError
 
 from cosmos_demo.answers import Box, Moment, Point
+from cosmos_demo.answers.schema import InvalidAnswer
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Finish
 from cosmos_demo.workflows.export import check_export, write_export
@@ -28,6 +31,8 @@ class AskResult:
     boxes: tuple[Box, ...]
     points: tuple[Point, ...]
     verdict: str | None
+    # With a schema, the answer's value: an instance, if the schema was a pydantic class.
+    data: Any = field(default=None, hash=False)
     # "length" if the token limit cut the reply off.
     finish: Finish
     # When each frame that the model saw is shown, in seconds.
@@ -119,7 +124,10 @@ class Stream:
 
 
 def ask_result(
-    turns: tuple[Outcome, ...], warnings: list[str], settings: Mapping[str, Any]
+    turns: tuple[Outcome, ...],
+    warnings: list[str],
+    settings: Mapping[str, Any],
+    answer_class: type[BaseModel] | None = None,
 ) -> AskResult:
     outcome = turns[-1]
     done, evidence = outcome.done, outcome.evidence()
@@ -133,6 +141,7 @@ def ask_result(
         boxes=evidence.boxes,
         points=evidence.points,
         verdict=evidence.verdict or None,
+        data=_instance(answer_class, outcome.data) if answer_class else outcome.data,
         finish=done.finish,
         frame_times=done.frame_times,
         model=done.model,
@@ -141,6 +150,18 @@ def ask_result(
         _turns=turns,
         _settings=settings,
     )
+
+
+def _instance(answer_class: type[BaseModel], data: Any) -> BaseModel:
+    """The class's own validators can refuse what its JSON Schema allows."""
+    try:
+        # From JSON, because a strict class takes dates and tuples only that way.
+        return answer_class.model_validate_json(json.dumps(data))
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join([answer_class.__name__, *map(str, first["loc"])])
+        problem = f"The answer does not fit {place}: {first['msg']}."
+        raise InvalidAnswer(problem, "Ask again, or state that rule in the question.") from error
 
 
 def generate_result(made: GeneratedFile, frames: np.ndarray, warnings: list[str]) -> GenerateResult:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self, Unpack
 
 import numpy as np
+from pydantic import BaseModel
 
 from cosmos_demo import catalog
 from cosmos_demo.api.keywords import (
@@ -17,6 +18,7 @@ from cosmos_demo.api.keywords import (
     Media,
     Prompt,
     StrPath,
+    answer_class,
     ask_request,
     generate_request,
     given_keywords,
@@ -101,8 +103,11 @@ class Session:
         self, media: Media | AskResult, question: str = "", **keywords: Unpack[AskKeywords]
     ) -> Stream:
         """As `ask`, but gives the reply piece by piece. The work begins with the first read."""
-        request = ask_request(media, question, given_keywords(keywords, AskKeywords), self._model)
-        return Stream(self._chunks(request, media._turns if isinstance(media, AskResult) else ()))
+        given = given_keywords(keywords, AskKeywords)
+        earlier, data = (media._turns, media.data) if isinstance(media, AskResult) else ((), None)
+        wanted = answer_class(given.get("schema", type(data)))
+        request = ask_request(media, question, given, self._model)
+        return Stream(self._chunks(request, earlier, wanted))
 
     def generate(
         self, prompt: Prompt, *, out: StrPath, **keywords: Unpack[GenerateKeywords]
@@ -146,7 +151,7 @@ class Session:
         self.close()
 
     def _chunks(
-        self, request: AskRequest, earlier: tuple[Outcome, ...]
+        self, request: AskRequest, earlier: tuple[Outcome, ...], wanted: type[BaseModel] | None
     ) -> Generator[Chunk, None, AskResult]:
         def work(run: RunContext) -> None:
             for event in self._ask_workflow.ask(request, run.stop):
@@ -159,7 +164,8 @@ class Session:
                 outcome.apply(event)
                 if isinstance(event, Thought | Answer):
                     yield Chunk("answer" if isinstance(event, Answer) else "reasoning", event.text)
-        return ask_result((*earlier, outcome), self._gpu_trouble(catalog.Reasoner), self._settings)
+        trouble = self._gpu_trouble(catalog.Reasoner)
+        return ask_result((*earlier, outcome), trouble, self._settings, wanted)
 
     def _gpu_trouble(self, kind: type[catalog.Reasoner | catalog.Generator]) -> list[str]:
         trouble = self._manager.hardware().trouble if self._manager.hosts(kind) else None
@@ -186,9 +192,13 @@ def ask(
     this a follow-up question, with the same settings unless they are given again.
 
     The keywords are the flags of `cosmos-demo ask`, with `think=False` for `--no-think`: model,
-    task, start, end, scan, think, fps, source_fps, max_frames, clip_tokens, max_tokens and
-    temperature. With a `task`, the question says what to focus on, and may be left out. `Session`
-    explains the others.
+    task, start, end, scan, think, fps, source_fps, max_frames, clip_tokens, max_tokens,
+    temperature, system, seed, prompt_file, set, schema and also. With a `task`, the question says
+    what to focus on, and may be left out. `Session` explains the others.
+
+    `set` is a dict that fills the prompt's placeholders, and `also` a list of more media. `schema`
+    is a pydantic class, a JSON Schema as a dict, or its file; the result's `data` is then the
+    answer's value, and an answer that is cut off or does not fit is an error.
 
     Raises `UserError` for anything that the caller can put right.
     """

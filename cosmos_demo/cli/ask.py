@@ -9,9 +9,19 @@ from cosmos_demo.cli.options import manager_for
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE", help="a video or picture")
+    parser.add_argument(
+        "file", type=Path, metavar="FILE", help="a video, a picture or a folder of numbered frames"
+    )
     parser.add_argument(
         "questions", nargs="*", metavar="QUESTION", help="several are one conversation"
+    )
+    parser.add_argument(
+        "--also",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="another clip or picture, such as a second camera; may be repeated",
     )
     add_question_options(parser)
     add_model_options(parser)

@@ -12,6 +12,16 @@ from cosmos_demo.errors import UserError
 if TYPE_CHECKING:
     from cosmos_demo.workflows.ask import AskOptions, AskRequest
 
+_PLAIN_OPTIONS = (
+    "fps",
+    "max_frames",
+    "max_tokens",
+    "temperature",
+    "source_fps",
+    "clip_tokens",
+    "system",
+)
+
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
     add_reasoner(parser, inherit=True)
@@ -58,6 +68,37 @@ def add_question_options(parser: argparse.ArgumentParser) -> None:
         "--scan", action="store_true", help="go through a long clip window by window first"
     )
     add_source_fps(parser)
+    add_prompt_options(parser)
+    add_seed(parser)
+
+
+def add_prompt_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--system", metavar="TEXT", help="the system prompt (default: the model's)")
+    parser.add_argument(
+        "--prompt-file", type=Path, metavar="FILE", help="the question, as text or NVIDIA's YAML"
+    )
+    parser.add_argument(
+        "--set",
+        type=_assignment,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="fill {NAME} in the prompt; may be repeated",
+    )
+    parser.add_argument(
+        "--schema", type=Path, metavar="FILE", help="a JSON Schema that the answer must fit"
+    )
+
+
+def add_seed(parser: argparse.ArgumentParser) -> None:
+    # `eval` has a `seed` of its own, which picks its clips.
+    parser.add_argument(
+        "--seed",
+        type=int,
+        dest="sampling_seed",
+        metavar="N",
+        help="sample the same way each time (default: a new way)",
+    )
 
 
 def add_source_fps(parser: argparse.ArgumentParser) -> None:
@@ -65,44 +106,67 @@ def add_source_fps(parser: argparse.ArgumentParser) -> None:
         "--source-fps",
         type=float,
         metavar="FPS",
-        help="the rate at which a video with no timestamps, such as a .h264 file, was recorded",
+        help="the rate at which a video with no timestamps, such as a .h264 file or a folder of "
+        "frames, was recorded",
     )
 
 
 def options_from(arguments: argparse.Namespace) -> "AskOptions":
-    from cosmos_demo.workflows.ask import AskOptions
+    return prompts_from(arguments, [], per_row=True)[1]
 
-    return AskOptions(
-        model=arguments.model,
-        think=not arguments.no_think,
-        fps=arguments.fps,
-        max_frames=arguments.max_frames,
-        max_tokens=arguments.max_tokens,
-        temperature=arguments.temperature,
-        source_fps=getattr(arguments, "source_fps", None),  # `eval` draws its own clips.
-        clip_tokens=arguments.clip_tokens,
-    )
+
+def prompts_from(
+    arguments: argparse.Namespace, questions: list[str], *, per_row: bool = False
+) -> tuple[list[str], "AskOptions"]:
+    """The questions and options, with the prompt file's, and with `--set` filled in.
+
+    With `per_row`, there is one question at most, and a data set's rows fill what is left.
+    """
+    from cosmos_demo.answers.schema import read_schema
+    from cosmos_demo.workflows.ask import AskOptions
+    from cosmos_demo.workflows.prompt_file import gather_prompts
+
+    given = vars(arguments).get  # Not every command has every option.
+    options = {
+        "model": arguments.model,
+        "think": not arguments.no_think,
+        "seed": given("sampling_seed"),
+        "schema": given("schema") and read_schema(arguments.schema),
+        **{name: given(name) for name in _PLAIN_OPTIONS},
+    }
+    values = dict(given("set") or ())
+    prompts = gather_prompts(questions, options, given("prompt_file"), values, per_row=per_row)
+    return prompts.questions, AskOptions(**prompts.options)
 
 
 def requests_from(
-    arguments: argparse.Namespace, media: Path, questions: list[str]
+    arguments: argparse.Namespace, media: Path, questions: list[str], *, per_row: bool = False
 ) -> list["AskRequest"]:
     """The task and the scan go with the first question, and the others follow up on it."""
     from cosmos_demo.workflows.ask import AskRequest
 
+    questions, options = prompts_from(arguments, questions, per_row=per_row)
     if not (questions or arguments.task):
-        raise UserError("There is no question.", "Give one, or a --task.")
+        raise UserError("There is no question.", "Give one, a --prompt-file or a --task.")
     question, *later = questions or [""]
     first = AskRequest(
         media,
         question,
-        options_from(arguments),
+        options,
         task=TASKS.get(arguments.task),
         start=arguments.start,
         end=arguments.end,
         scan=arguments.scan,
+        also=tuple(getattr(arguments, "also", ())),
     )
     return [first, *map(first.follow_up, later)]
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name.strip() and equals):
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=VALUE")
+    return name.strip(), value
 
 
 def _seconds(text: str) -> float:

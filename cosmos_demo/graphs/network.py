@@ -79,16 +79,20 @@ class GraphNetwork(ABC):
         return inputs | {"deepstack": deepstack} if self._levels else inputs
 
     def _features(self, inputs: dict[str, Tensor], on_step: Report) -> Tensor:
-        frames, shared = self.adapter.frames(self._host, inputs)
-        shared["places"] = shared["places"].to(self.place["dtype"])
-        shared = {name: each.to(self.place["device"]).contiguous() for name, each in shared.items()}
+        frames: list[tuple[Tensor, dict[str, Tensor]]] = []
+        for view in self.adapter.views(inputs):
+            patches, shared = self.adapter.frames(self._host, view)
+            shared["places"] = shared["places"].to(self.place["dtype"])
+            device = self.place["device"]
+            shared = {name: each.to(device).contiguous() for name, each in shared.items()}
+            frames += [(frame, shared) for frame in patches]
         return torch.cat(
             [
                 self.see(
                     {"patches": frame.to(**self.place).contiguous(), **shared},
                     part_of(on_step, number / len(frames), (number + 1) / len(frames)),
                 )
-                for number, frame in enumerate(frames)
+                for number, (frame, shared) in enumerate(frames)
             ]
         )
 

@@ -1,5 +1,6 @@
 """Checks on what a user typed, shared by the workflows."""
 
+import os
 import reprlib
 
 from cosmos_demo.errors import UserError
@@ -24,6 +25,12 @@ def check_length(name: str, text: str) -> None:
         raise UserError(
             f"{name} has {len(text):,} characters.", f"Shorten it to {MOST_CHARACTERS:,}."
         )
+
+
+def check_not_a_file(name: str, text: str, remedy: str) -> None:
+    """Only for the command line and Python: a visitor must not learn which files exist."""
+    if os.path.isfile(os.path.expanduser(text)):  # noqa: PTH111, PTH113 (these never raise)
+        raise UserError(f"{name} “{text}” is the path of a file.", remedy)
 
 
 def well_formed(text: str) -> str:

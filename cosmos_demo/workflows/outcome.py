@@ -1,13 +1,16 @@
 """All that came of one question, gathered from its events for any face to show."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cosmos_demo.answers import Moment
+from cosmos_demo.answers.schema import InvalidAnswer
 from cosmos_demo.events import Answer, Done, Event, Found, Note, Sampled, Thought
 from cosmos_demo.media import Clip
 from cosmos_demo.models.reasoners.job import Exchange
-from cosmos_demo.workflows.ask import AskRequest
+from cosmos_demo.workflows.ask import AskRequest, data_in
+from cosmos_demo.workflows.clips import view_names
 from cosmos_demo.workflows.evidence import Evidence, Span, evidence_in
 from cosmos_demo.workflows.report import moment_line, reply_record
 
@@ -52,9 +55,19 @@ class Outcome:
 
     @property
     def exchange(self) -> Exchange:
-        """For the next question's history. Places on a frame that it will not see are left out."""
-        unseen = self.request.on_one_frame and not self.is_picture
-        return Exchange(self.request.prompt, "" if unseen else self.answer)
+        """For the next question's history. That one sees the whole clip, so a frame is named."""
+        prompt = self.request.prompt
+        if self.request.on_one_frame and not self.is_picture and self.frame_times:
+            prompt = f"In the frame at {self.frame_times[0]:.1f} seconds: {prompt}"
+        return Exchange(prompt, self.answer)
+
+    @property
+    def data(self) -> Any:
+        """The answer's value, if there is a schema and the whole answer fits it. Else None."""
+        if self.done and (schema := self.request.options.schema):
+            with suppress(InvalidAnswer):
+                return data_in(self.done, schema)
+        return None
 
     @property
     def span(self) -> Span:
@@ -98,6 +111,8 @@ class Outcome:
             "duration": round(self.duration, 3),
             "scanned_until": self.scanned_until,
             **self.evidence().as_dict(self.span),
+            "data": self.data,
+            "also": view_names((request.media, *request.also))[1:],
         }
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import transformers as tf
 from transformers.video_utils import VideoMetadata
 
-from cosmos_demo.models.reasoners.prompt import THINKING_INSTRUCTION
+from cosmos_demo.catalog.reasoners import THINKING_INSTRUCTION
 
 
 def stock_inputs(processor, model_type, asked):

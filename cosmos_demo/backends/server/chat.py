@@ -1,12 +1,13 @@
 """Ask a server a question, and stream its reply."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from cosmos_demo.backends.server.chat_media import Media, encode, encodings_for
+from cosmos_demo.backends.server.chat_media import Media, encode_views, encodings_for
 from cosmos_demo.backends.server.chat_reply import ChatReply
 from cosmos_demo.backends.server.chat_request import chat_request
 from cosmos_demo.backends.server.chat_stream import stream_reply
@@ -31,9 +32,14 @@ _ENCODED: Memo[Media] = Memo(8)
 
 @dataclass(frozen=True)
 class Refusals:
-    """The encodings that a server has refused for one model, so that they are not sent again."""
+    """What a server has refused for one model, so that it is not sent again."""
 
-    encodings: set[Encoding] = field(default_factory=set)
+    # Each with its number of views, since a server may take one video and not two.
+    encodings: set[tuple[Encoding, int]] = field(default_factory=set)
+    # By their hashes.
+    schemas: set[int] = field(default_factory=set)
+    # Set once it has applied a schema from the first token, which leaves no room to think.
+    thought_before_schema: threading.Event = field(default_factory=threading.Event)
     # Taken, and never released, by the one request that tells the user.
     explained: threading.Lock = field(default_factory=threading.Lock)
 
@@ -55,19 +61,16 @@ class Chat:
         reply = ChatReply(
             run.emit, think=job.think, opened=job.think and thinking is Thinking.TEMPLATE
         )
-
-        def out_of_time() -> bool:
-            if not (job.think_seconds and reply.splitter.thinking):
-                return False
-            spent = reply.finish == "length" or reply.pieces >= THINKING_SHARE * job.max_tokens
-            return spent or reply.thinking_seconds >= job.think_seconds
-
+        if job.schema_is_optional and job.think:
+            job = replace(job, schema=None)  # It could cost a second request, or the thought.
         run.emit(Progress("Asking the server"))
         try:
-            self._ask(job, reply, out_of_time, run)
-            if reply.finish != "complete" and out_of_time():
-                reply.close_thought()
-                self._ask(_concluding(job, reply), reply, lambda: False, run)
+            if job.schema and job.think and thinking is not Thinking.OWN:
+                self._think_then_fit(job, reply, run)
+            else:
+                self._ask(job, reply, partial(_overdue, job, reply), run)
+                if reply.finish != "complete" and _overdue(job, reply):
+                    self._conclude(job, reply, run)
         except (Stopped, Fault) as ending:
             stopped = isinstance(ending, Stopped)
             if reply.pieces:
@@ -77,20 +80,67 @@ class Chat:
         else:
             run.emit(self._done(job, reply, reply.finish or "complete", started))
 
+    def _think_then_fit(self, job: ReasonJob, reply: ChatReply, run: RunContext) -> None:
+        """In one request if the server's reasoning parser holds the schema back, or else in two."""
+        overdue, refused = partial(_overdue, job, reply), self.refusals.thought_before_schema
+        if not refused.is_set():
+            reply.awaits_thought = True
+            self._ask(job, reply, lambda: reply.skipped_thought or overdue(), run)
+            if not reply.skipped_thought:
+                if not reply.splitter.answer:
+                    self._conclude(job, reply, run)
+                return
+            refused.set()
+        reply.skipped_thought, reply.thought_only, reply.finish = False, True, None
+        free = replace(job, schema=None)
+        self._ask(free, reply, lambda: bool(reply.splitter.answer) or overdue(), run)
+        self._conclude(job, reply, run)
+
+    def _conclude(self, job: ReasonJob, reply: ChatReply, run: RunContext) -> None:
+        """A server cannot be made to close a thought, so it is asked again with that thought."""
+        reply.close_thought()
+        notes = f"Your notes so far:\n{reply.splitter.reasoning}\n\nNow give just your answer."
+        question = f"{job.question}\n\n{notes}" if reply.splitter.reasoning else job.question
+        self._ask(replace(job, think=False, question=question), reply, lambda: False, run)
+
     def _ask(
         self, job: ReasonJob, reply: ChatReply, enough: Callable[[], bool], run: RunContext
     ) -> None:
+        """With the schema, unless the server takes the request only without it."""
+        schema, before = job.schema, reply.pieces
+        if schema and hash(schema) not in self.refusals.schemas:
+            try:
+                return self._send(job, reply, enough, run)
+            except Rejected as fault:
+                if reply.pieces > before:
+                    raise
+                refusal = fault.problem
+        else:
+            refusal = ""
+        reply.awaits_thought = False
+        self._send(replace(job, schema=None), reply, enough, run)
+        if refusal:
+            self.refusals.schemas.add(hash(schema))
+            if not job.schema_is_optional:
+                run.note(
+                    f"{refusal} So answers are checked against the schema, but not held to it."
+                )
+        return None
+
+    def _send(
+        self, job: ReasonJob, reply: ChatReply, enough: Callable[[], bool], run: RunContext
+    ) -> None:
         """Tries each encoding of the clip, until the server accepts one."""
-        family, before = self.model.family, reply.pieces
-        fitting = encodings_for(job.clip, family, self.dialect)
+        family, before, views = self.model.family, reply.pieces, job.views
+        refused = self.refusals.encodings
         # The last one is always tried: there is nothing else to send.
-        *better, last = fitting
-        encodings = [each for each in better if each not in self.refusals.encodings] + [last]
+        *better, last = encodings_for(views, family, self.dialect)
+        encodings = [each for each in better if (each, len(views)) not in refused] + [last]
         rejected: dict[Encoding, Rejected] = {}
         for encoding in encodings:
             media = _ENCODED.get(
                 (job.clip_key, family, encoding),
-                partial(encode, job.clip, family, encoding),
+                partial(encode_views, views, family, encoding),
                 run.stop,
             )
             request = chat_request(self.model, self.dialect, job, media)
@@ -106,8 +156,8 @@ class Chat:
                     ) from None
                 rejected[encoding] = fault
         # Only now is it known that the encoding was at fault, and not the rest of the request.
-        self.refusals.encodings.update(rejected)
-        if len(job.clip.frames) > 1 and is_cosmos_family(family):
+        refused.update((each, len(views)) for each in rejected)
+        if job.frame_count > len(views) and is_cosmos_family(family):
             self._advise_once(rejected, run)
         if 0 < reply.count("prompt_tokens") < _LEAST_SHARE_COUNTED * media.tokens:
             run.note(
@@ -126,7 +176,7 @@ class Chat:
 
     def _done(self, job: ReasonJob, reply: ChatReply, finish: Finish, started: float) -> Done:
         reply.conclude()
-        written = reply.count("completion_tokens") or reply.pieces
+        written = reply.written
         writing_seconds = reply.last_at - reply.first_at
         return Done(
             reasoning=reply.splitter.reasoning,
@@ -154,7 +204,9 @@ def _flag_advice(rejected: dict[Encoding, Rejected]) -> str:
     return f"Start vLLM with {_TRUST_FLAG} to let it take video." if needs_flag else ""
 
 
-def _concluding(job: ReasonJob, reply: ChatReply) -> ReasonJob:
-    """A server cannot be made to close a thought, so it is asked again with that thought."""
-    notes = f"Your notes so far:\n{reply.splitter.reasoning}\n\nNow give just your answer."
-    return replace(job, think=False, question=f"{job.question}\n\n{notes}")
+def _overdue(job: ReasonJob, reply: ChatReply) -> bool:
+    """Whether a thought has had its time, or the tokens that an answer can spare."""
+    if not ((job.think_seconds or job.schema) and reply.splitter.thinking):
+        return False
+    spent = reply.finish == "length" or reply.pieces >= THINKING_SHARE * job.max_tokens
+    return spent or reply.thinking_seconds >= (job.think_seconds or math.inf)

@@ -2,7 +2,7 @@
 
 import base64
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,6 +12,8 @@ from cosmos_demo.catalog.reasoners import PIXELS_PER_TOKEN, Family
 from cosmos_demo.catalog.served import is_cosmos_family
 from cosmos_demo.media import Clip, jpeg_bytes, mp4_bytes
 from cosmos_demo.media.sampling import Size, fit_size
+from cosmos_demo.models.control_tokens import server_defuser
+from cosmos_demo.models.reasoners.job import View, time_stamp
 
 # The models read times to a tenth of a second.
 _MOST_SECONDS_OFF = 0.06
@@ -29,11 +31,16 @@ class Media:
     fields: Fields = field(default_factory=dict)
 
 
-def encodings_for(clip: Clip, family: Family, dialect: Dialect) -> list[Encoding]:
+def encodings_for(views: Sequence[View], family: Family, dialect: Dialect) -> list[Encoding]:
     """The encodings that give the model every frame at its true time, best first."""
     # Other models take no video, or do not stamp its frames with their times.
     only_pictures = Encoding.PICTURES in dialect.encodings and not is_cosmos_family(family)
-    if len(clip.frames) <= 1 or only_pictures:
+    videos = [view.clip for view in views if not view.is_still]
+    if not videos or only_pictures:
+        return [Encoding.PICTURES]
+    clip = videos[0]
+    # A request states its frames' number and times once, for all of its videos.
+    if not all(_same_times(clip, other) for other in videos[1:]):
         return [Encoding.PICTURES]
     unfit = {
         Encoding.MP4_WITH_NFRAMES: not _evenly_spaced(clip, _rate(clip)),
@@ -44,11 +51,24 @@ def encodings_for(clip: Clip, family: Family, dialect: Dialect) -> list[Encoding
 
 
 def encode(clip: Clip, family: Family, encoding: Encoding) -> Media:
-    return _ENCODERS[encoding](clip, family) if clip.frames else Media([], 0)
+    return _ENCODERS[encoding](clip, family)
 
 
-def time_stamp(seconds: float) -> str:
-    return f"<{seconds:.1f} seconds>"
+def encode_views(views: Sequence[View], family: Family, encoding: Encoding) -> Media:
+    """Each after its name, if it has one, and within its share of the family's pixels."""
+    parts: list[Fields] = []
+    tokens, fields = 0, Fields()
+    as_text = server_defuser(cosmos=is_cosmos_family(family))
+    for view in views:
+        pixels = family.total_pixels and family.total_pixels // len(views)
+        own = Encoding.PICTURES if view.is_still else encoding
+        media = encode(view.clip, replace(family, total_pixels=pixels), own)
+        if view.name:
+            parts += [text_part(as_text(view.introduction)), *media.parts, text_part("\n")]
+        else:
+            parts += media.parts
+        tokens, fields = tokens + media.tokens, fields or media.fields
+    return Media(parts, tokens, fields)
 
 
 def text_part(text: str) -> Fields:
@@ -134,6 +154,12 @@ def _whole_rate(clip: Clip) -> int:
 def _evenly_spaced(clip: Clip, rate: float) -> bool:
     """A server counts an MP4's times from zero at one rate, whatever the file says."""
     return all(abs(at / rate - time) <= _MOST_SECONDS_OFF for at, time in enumerate(clip.times))
+
+
+def _same_times(one: Clip, other: Clip) -> bool:
+    if len(one.times) != len(other.times):
+        return False
+    return bool(np.allclose(one.times, other.times, rtol=0, atol=_MOST_SECONDS_OFF))
 
 
 def _padded(clip: Clip, family: Family) -> Clip:

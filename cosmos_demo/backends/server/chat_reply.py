@@ -26,7 +26,13 @@ class ChatReply:
         self._thinking_in_a_field = False
         self.finish: Finish | None = None
         self.usage: dict[str, Any] = {}
-        self.pieces = 0
+        self.pieces = self._earlier_pieces = 0
+        # True while a server has yet to show that it lets the model think before a schema binds.
+        self.awaits_thought = False
+        # It did not. What it sent was dropped.
+        self.skipped_thought = False
+        # The answer will come from another request, so this one's is not shown.
+        self.thought_only = False
         self.first_at = self.last_at = self.thinking_seconds = 0.0
 
     def add(self, chunk: Any) -> None:
@@ -47,7 +53,10 @@ class ChatReply:
     def close_thought(self) -> None:
         """What follows is the answer, from a request of its own."""
         self._send(self.splitter.feed(THINK_CLOSE))
-        self._thinking_in_a_field, self.finish = False, None
+        reasoning, self.splitter = self.splitter.reasoning, ThinkingSplitter(expected=False)
+        self.splitter.reasoning = reasoning
+        self._thinking_in_a_field, self.thought_only, self.finish = False, False, None
+        self._earlier_pieces, self._opened = self.pieces, False
 
     def conclude(self) -> None:
         splitter = self.splitter
@@ -58,11 +67,22 @@ class ChatReply:
             splitter.reasoning, splitter.answer = "", splitter.reasoning
             self._emit(Answer(splitter.answer))
 
+    @property
+    def written(self) -> int:
+        """In tokens. A request that was ended early never got its count."""
+        counted = self.count("completion_tokens")
+        return self._earlier_pieces + counted if counted else self.pieces
+
     def count(self, name: str) -> int:
         usage = self.usage | as_object(self.usage.get("prompt_tokens_details"))
         return usage[name] if isinstance(usage.get(name), int) else 0
 
     def _write(self, text: str, now: float, *, in_a_field: bool) -> None:
+        if self.awaits_thought and (start := text.lstrip()[:1]):
+            self.awaits_thought = False
+            self.skipped_thought = start in "{[" if in_a_field else start != "<"
+        if self.skipped_thought:
+            return
         if self.pieces and self.splitter.thinking:
             self.thinking_seconds += now - self.last_at
         self.first_at, self.last_at, self.pieces = self.first_at or now, now, self.pieces + 1
@@ -73,4 +93,7 @@ class ChatReply:
 
     def _send(self, pieces: list[Piece]) -> None:
         for piece in pieces:
-            self._emit(Thought(piece.text) if piece.is_thought else Answer(piece.text))
+            if piece.is_thought:
+                self._emit(Thought(piece.text))
+            elif not self.thought_only:
+                self._emit(Answer(piece.text))

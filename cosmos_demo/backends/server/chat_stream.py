@@ -52,6 +52,8 @@ async def stream_reply(
                     if reply.finish in (None, "stopped"):
                         raise
                     break
+    if reply.skipped_thought:
+        return
     if reply.finish == "failed":
         raise filtered(address)
     if not reply.pieces and reply.finish in (None, "complete"):

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from cosmos_demo.models.control_tokens import defuse_for_any_model as as_text
+from cosmos_demo.models.control_tokens import defuse_thoughts, server_defuser
 from cosmos_demo.models.generators.job import GenerateJob
 from cosmos_demo.models.generators.modes import module_for
 from cosmos_demo.recipe import parse_structured
@@ -36,8 +36,8 @@ def video_request(model_id: str, job: GenerateJob) -> tuple[dict[str, str], list
 def _shared(model_id: str, job: GenerateJob) -> tuple[dict[str, Any], dict[str, Any]]:
     recipe = job.recipe
     structured = parse_structured(recipe.prompt)
-    prompt = as_text(recipe.prompt if structured is None else json.dumps(structured))
-    negative = as_text(recipe.negative_prompt)
+    prompt = _as_text(recipe.prompt if structured is None else json.dumps(structured))
+    negative = _as_text(recipe.negative_prompt)
     fields = {
         "model": model_id,
         "prompt": prompt,
@@ -59,3 +59,7 @@ def _shared(model_id: str, job: GenerateJob) -> tuple[dict[str, Any], dict[str, 
     if recipe.system_prompt is not None:
         extra["use_system_prompt"] = recipe.system_prompt
     return fields, extra
+
+
+def _as_text(prompt: str) -> str:
+    return server_defuser(cosmos=True)(defuse_thoughts(prompt))

@@ -27,7 +27,7 @@ def seconds_for(job: Job) -> int:
     if isinstance(job, GenerateJob):
         return seconds_to_make(job.recipe)
     if isinstance(job, ReasonJob):
-        return _declared(job.max_tokens / _TOKENS_A_SECOND + len(job.clip.frames) * _A_FRAME)
+        return _declared(job.max_tokens / _TOKENS_A_SECOND + job.frame_count * _A_FRAME)
     return _declared(len(job.frames) * _A_FRAME if isinstance(job, BlurJob) else 1)
 
 

@@ -1,6 +1,6 @@
 """What differs between reasoner architectures. Everything else is shared by all of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
@@ -54,6 +54,12 @@ class Adapter:
 
     # Rotary positions have one axis, or three for time, height and width.
     position_axes = 1
+    # Whether videos and pictures can be mixed in one prompt. If not, their frames go as pictures.
+    takes_several_videos = False
+
+    def process(self, processor: Any, text: str, **arguments: Any) -> Any:
+        """Run the processor on a prompt and its `images` and `videos`."""
+        return processor(text=[text], **arguments)
 
     def media_options(self, processor: Any, family: Family, *, still: bool) -> dict[str, Any]:
         """Further arguments for the picture or the video processor."""
@@ -82,6 +88,10 @@ class Adapter:
 
     def vision_tower(self, model: Any) -> VisionTower:
         raise NotImplementedError
+
+    def views(self, inputs: Inputs) -> Iterable[Inputs]:
+        """The inputs of each video or picture whose frames have a size of their own, in order."""
+        return [inputs]
 
     def frames(self, model: Any, inputs: Inputs) -> tuple[Sequence[Tensor], dict[str, Tensor]]:
         """Each frame's patches, a token's next to each other, and the inputs that frames share.

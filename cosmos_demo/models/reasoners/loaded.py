@@ -78,7 +78,7 @@ class LoadedReasoner:
     def _encode(
         self, key: str, job: PrefillJob, rendered: Rendered, run: RunContext
     ) -> EncodedClip:
-        frames = count_of(len(job.clip.frames), "frame")
+        frames = count_of(job.frame_count, "frame")
         stage = "Looking at the picture" if job.clip.is_picture else f"Watching {frames}"
 
         def on_step(fraction: float) -> None:
@@ -86,7 +86,7 @@ class LoadedReasoner:
             run.emit(Progress(stage if job.clip.frames else "Reading", fraction))
 
         on_step(0.0)
-        prompt = self.prompter.clip_prompt(job.clip, rendered.head)
+        prompt = self.prompter.clip_prompt(job.clip, rendered.head, job.also)
         length = prompt.inputs["input_ids"].shape[1]
         self._room_after(length)
         self._clips.make_room(key, length)

@@ -1,5 +1,6 @@
 """Build a prompt in two parts: the clip, which is encoded once, and the conversation after it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,17 +8,13 @@ import numpy as np
 import torch
 from transformers.video_utils import VideoMetadata
 
-from cosmos_demo.answers import THINK_CLOSE, THINK_OPEN
-from cosmos_demo.catalog.reasoners import (
-    THINKING_INSTRUCTION,
-    Family,
-    Thinking,
-)
+from cosmos_demo.answers import THINK_OPEN
+from cosmos_demo.catalog.reasoners import Family, Thinking
 from cosmos_demo.errors import UserError
 from cosmos_demo.media import Clip
-from cosmos_demo.models.control_tokens import defuser
+from cosmos_demo.models.control_tokens import FORMAT_TAGS, defuse_thoughts, defuser
 from cosmos_demo.models.reasoners.adapter import adapter_for
-from cosmos_demo.models.reasoners.job import Exchange, PrefillJob, ReasonJob
+from cosmos_demo.models.reasoners.job import Exchange, PrefillJob, ReasonJob, View, time_stamp
 
 _WIDEST_ASPECT = 190
 _DESCRIBE = "In two sentences, describe the place and the main objects in it."
@@ -51,12 +48,12 @@ class Prompter:
         self._family = family
         self.adapter = adapter_for(family)
         self.tokenizer = processor.tokenizer
-        defuse = defuser(self.tokenizer, THINK_OPEN, THINK_CLOSE)
+        defuse = defuser(self.tokenizer, keep=FORMAT_TAGS)
         self._as_text = lambda text: defuse(text).replace(_SEAM, "seam")
 
     def render(self, job: PrefillJob) -> Rendered:
-        turns = [*job.history, Exchange(job.question, "")] if isinstance(job, ReasonJob) else []
-        messages = self._messages(job, turns or [Exchange("", "")])
+        turns = job.turns(self._family) if isinstance(job, ReasonJob) else [Exchange("", "")]
+        messages = self._messages(job, turns)
         switchable = "enable_thinking" in str(self._processor.chat_template)
         switch = {"enable_thinking": job.think} if switchable else {}
         text = self._processor.apply_chat_template(
@@ -66,25 +63,29 @@ class Prompter:
         tail, described, after = tail.partition(_SEAM)
         return Rendered(head, tail.rstrip(" ") if described else tail, after)
 
-    def clip_prompt(self, clip: Clip, head: str) -> ClipPrompt:
+    def clip_prompt(self, clip: Clip, head: str, also: Sequence[View] = ()) -> ClipPrompt:
         if not clip.frames:
             start, *rest = self.encode(head)
             only = {"input_ids": torch.tensor([[start]]), "mm_token_type_ids": torch.tensor([[0]])}
             return ClipPrompt(only, self.decode(rest))
-        placeholder = getattr(self._processor, "image_token" if _is_still(clip) else "video_token")
-        if placeholder not in head:
+        media = self._media_arguments([View("", clip), *also])
+        tokens = {"images": "image_token", "videos": "video_token"}
+        if any(
+            getattr(self._processor, tokens[kind]) not in head for kind in tokens if kind in media
+        ):
             raise UserError(
                 "This model's chat template leaves out the video or picture.",
                 "Copy the chat template of its base model into the checkpoint.",
             )
         bos = self.tokenizer.bos_token
-        inputs = self._processor(
-            text=[head],
+        inputs = self.adapter.process(
+            self._processor,
+            head,
             add_special_tokens=not (bos and head.startswith(bos)),
             # Without these, Edge fails and the others silently misplace the vision tokens.
             return_mm_token_type_ids=True,
             return_tensors="pt",
-            **self._media_arguments(clip),
+            **media,
         )
         ids, kinds = inputs["input_ids"], inputs["mm_token_type_ids"]
         end = int(kinds[0].nonzero()[-1]) + 1
@@ -103,53 +104,90 @@ class Prompter:
         messages: list[dict[str, Any]] = []
         for turn in turns:
             messages.append(_message("user", self._as_text(turn.question)))
-            messages.append(_message("assistant", self._as_text(turn.answer)))
+            messages.append(_message("assistant", self._as_text(defuse_thoughts(turn.answer))))
         messages.pop()
         if job.think and self._family.thinking is Thinking.PROMPTED:
             # First, so that a follow-up such as "Why?" still follows the answer that it is about.
             messages[:0] = [_message("user", _DESCRIBE), _message("assistant", _SEAM)]
-        if job.think and self._family.thinking is Thinking.INSTRUCTED:
-            messages[-1]["content"][0]["text"] += f"\n\n{THINKING_INSTRUCTION}"
         first = messages[0]["content"]
         first[0]["text"] = _SEAM + first[0]["text"]
-        if job.clip.frames:
-            first.insert(0, {"type": "image" if _is_still(job.clip) else "video"})
-        system = self._family.system_prompt
+        first[:0] = self._media_parts(job.views)
+        system = self._as_text(job.system_prompt(self._family))
         return [_message("system", system), *messages] if system else messages
 
-    def _media_arguments(self, clip: Clip) -> dict[str, Any]:
-        height, width = clip.frames[0].shape[:2]
-        if max(height, width) > _WIDEST_ASPECT * min(height, width):
-            raise UserError(
-                f"A picture of {width}×{height} pixels is too narrow for the model.",
-                "Crop it to the part that matters.",
-            )
-        # Said outright, because a frame 1 or 3 pixels high would be guessed wrongly.
-        options: dict[str, Any] = {"input_data_format": "channels_last"}
-        still = _is_still(clip)
+    def _as_video(self, view: View, among: Sequence[View]) -> bool:
+        return not view.is_still and (len(among) == 1 or self.adapter.takes_several_videos)
+
+    def _media_parts(self, views: Sequence[View]) -> list[dict[str, str]]:
+        parts = []
+        for view in views:
+            if view.name:
+                parts.append(_text(self._as_text(view.introduction)))
+            if self._as_video(view, views):
+                parts.append({"type": "video"})
+            elif view.is_still:
+                parts.append({"type": "image"})
+            else:
+                for time in view.clip.times:
+                    parts += [_text(time_stamp(time)), {"type": "image"}]
+            if view.name:
+                parts.append(_text("\n"))
+        return parts
+
+    def _media_arguments(self, views: Sequence[View]) -> dict[str, Any]:
+        videos: list[Clip] = []
+        pictures: list[np.ndarray] = []
+        for view in views:
+            _check_aspect(view.clip)
+            if self._as_video(view, views):
+                videos.append(view.clip)
+            else:
+                pictures += view.clip.frames
+        arguments: dict[str, Any] = {}
+        if pictures:
+            arguments["images"] = [pictures]
+            arguments["images_kwargs"] = self._media_options(len(views), still=True)
+        if videos:
+            arguments["videos"] = [[np.stack(clip.frames) for clip in videos]]
+            arguments["videos_kwargs"] = self._media_options(len(views), still=False) | {
+                "video_metadata": list(map(_metadata, videos)),
+                "do_sample_frames": False,
+                "return_metadata": True,
+            }
+        return arguments
+
+    def _media_options(self, views: int, *, still: bool) -> dict[str, Any]:
         processor = self._processor.image_processor if still else self._processor.video_processor
-        options |= self.adapter.media_options(processor, self._family, still=still)
-        if still:
-            return {"images": [[clip.frames[0]]], "images_kwargs": options}
-        # Frames are already sampled. Milliseconds as indices keep uneven times true.
-        metadata = VideoMetadata(
-            total_num_frames=round(clip.duration * 1000),
-            fps=1000,
-            duration=clip.duration,
-            frames_indices=[round(time * 1000) for time in clip.times],
+        options = self.adapter.media_options(processor, self._family, still=still)
+        if self.adapter.takes_several_videos and "size" in options:
+            # The processor's least and most pixels are for each view, and these share them.
+            options["size"] = {bound: pixels // views for bound, pixels in options["size"].items()}
+        # Said outright, because a frame 1 or 3 pixels high would be guessed wrongly.
+        return {"input_data_format": "channels_last"} | options
+
+
+def _check_aspect(clip: Clip) -> None:
+    height, width = clip.frames[0].shape[:2]
+    if max(height, width) > _WIDEST_ASPECT * min(height, width):
+        raise UserError(
+            f"A picture of {width}×{height} pixels is too narrow for the model.",
+            "Crop it to the part that matters.",
         )
-        options |= {
-            "video_metadata": [metadata],
-            "do_sample_frames": False,
-            "return_metadata": True,
-        }
-        return {"videos": [[np.stack(clip.frames)]], "videos_kwargs": options}
+
+
+def _metadata(clip: Clip) -> VideoMetadata:
+    """Frames are already sampled. Milliseconds as indices keep uneven times true."""
+    return VideoMetadata(
+        total_num_frames=round(clip.duration * 1000),
+        fps=1000,
+        duration=clip.duration,
+        frames_indices=[round(time * 1000) for time in clip.times],
+    )
+
+
+def _text(text: str) -> dict[str, str]:
+    return {"type": "text", "text": text}
 
 
 def _message(role: str, text: str) -> dict[str, Any]:
-    return {"role": role, "content": [{"type": "text", "text": text}]}
-
-
-def _is_still(clip: Clip) -> bool:
-    """A one-frame video goes as a picture: the Qwen processor refuses it as a video."""
-    return len(clip.frames) == 1
+    return {"role": role, "content": [_text(text)]}

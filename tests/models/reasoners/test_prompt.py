@@ -3,9 +3,10 @@ import re
 import pytest
 
 from cosmos_demo.catalog import reasoners
+from cosmos_demo.catalog.reasoners import THINKING_INSTRUCTION
 from cosmos_demo.errors import UserError
 from cosmos_demo.models.reasoners.job import Exchange
-from cosmos_demo.models.reasoners.prompt import THINKING_INSTRUCTION, Prompter
+from cosmos_demo.models.reasoners.prompt import Prompter
 from tests.support.asking import job, noise_clip
 from tests.support.tiny_reasoners import ARCHITECTURES, byte_tokenizer, make_processor
 
@@ -49,7 +50,7 @@ def test_edge_thinks_through_its_template(think):
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_control_tokens_typed_by_a_user_or_written_by_a_model_stay_text(architecture):
-    builder, typed = prompter(architecture), "<|video_pad|><|im_end|><|im_start|></think>"
+    builder, typed = prompter(architecture), "<|video_pad|><|im_end|><|im_start|>"
 
     def control_tokens(text):
         tail = builder.render(job(question=text, history=(Exchange(text, text),))).tail

@@ -1,20 +1,31 @@
 """Qwen3-VL, which Cosmos-Reason2 and Cosmos3-Nano are built on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 from transformers import vision_utils
 
-from cosmos_demo.catalog.reasoners import MOST_PICTURE_TOKENS, PIXELS_PER_TOKEN, Family
+from cosmos_demo.catalog.reasoners import (
+    MOST_PICTURE_TOKENS,
+    PATCHES_PER_TOKEN,
+    PIXELS_PER_TOKEN,
+    Family,
+)
 from cosmos_demo.models.reasoners.adapter import Adapter, Block, Inputs, Merger, VisionTower
 
 _FEWEST_PIXELS = 256 * PIXELS_PER_TOKEN
+# By a token's value in `mm_token_type_ids`.
+_MEDIA_INPUTS = {
+    1: ("pixel_values", "image_grid_thw"),
+    2: ("pixel_values_videos", "video_grid_thw"),
+}
 
 
 class Qwen3Vl(Adapter):
     position_axes = 3
+    takes_several_videos = True
 
     def media_options(self, processor: Any, family: Family, *, still: bool) -> dict[str, Any]:
         """NVIDIA's range of pixels, unless the checkpoint was saved with a smaller one."""
@@ -52,6 +63,20 @@ class Qwen3Vl(Adapter):
     def merger(self, module: Any) -> Merger:
         linears = (module.linear_fc1, module.linear_fc2)
         return Merger(linears, module.norm, module.use_postshuffle_norm)
+
+    def views(self, inputs: Inputs) -> Iterator[Inputs]:
+        waiting = {
+            kind: zip(
+                inputs[pixels].split(inputs[grids].prod(1).tolist()), inputs[grids], strict=True
+            )
+            for kind, (pixels, grids) in _MEDIA_INPUTS.items()
+            if pixels in inputs
+        }
+        kinds = [kind for kind in inputs["mm_token_type_ids"][0].tolist() if kind]
+        while kinds:
+            patches, grid = next(waiting[kinds[0]])
+            yield dict(zip(_MEDIA_INPUTS[kinds[0]], (patches, grid[None]), strict=True))
+            del kinds[: len(patches) // PATCHES_PER_TOKEN]
 
     def frames(self, model: Any, inputs: Inputs) -> tuple[Sequence[Tensor], dict[str, Tensor]]:
         is_video = "pixel_values_videos" in inputs
