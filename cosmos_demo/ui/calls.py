@@ -20,3 +20,8 @@ def page_call(function: Callable[[Message, gr.Request], Message]) -> Callable[..
 
     call.__name__ = function.__name__
     return call
+
+
+def number_in(message: Message, name: str) -> int:
+    """One of the page's counters, or 0."""
+    return number if isinstance(number := message.get(name), int) else 0

@@ -13,6 +13,8 @@ from cosmos_demo.ui.shutdown import Shutdown
 from cosmos_demo.ui.visits import PUBLIC, RESULTS, VISITS
 
 _SECONDS_BETWEEN_SWEEPS = 30
+# In a visitor's folder, beside their results. Each expires by itself.
+_CONVERSATIONS = "conversations"
 
 
 @dataclass(frozen=True)
@@ -31,23 +33,22 @@ class FileCleaner:
                 _delete(path)
             elif room is not None:
                 room -= size
-        for visitor in self.scratch.glob(f"{RESULTS}/*"):
-            with suppress(OSError):
-                if now - visitor.stat().st_mtime > self.profile.upload_seconds:
-                    visitor.rmdir()
-
-    def delete_all(self) -> None:
-        for *_, path in list(self._stored_files()):
-            _delete(path)
+        for pattern in (f"{RESULTS}/*/{_CONVERSATIONS}", f"{RESULTS}/*"):
+            for folder in self.scratch.glob(pattern):
+                with suppress(OSError):  # It is not empty.
+                    if now - folder.stat().st_mtime > self.profile.upload_seconds:
+                        folder.rmdir()
 
     def _stored_files(self) -> Iterator[tuple[float, int, float, Path]]:
         scratch, profile = self.scratch, self.profile
         uploads = [
             each for each in scratch.glob("*/") if each.name not in (VISITS, PUBLIC, RESULTS)
         ]
+        results = [each for each in scratch.glob(f"{RESULTS}/*/*") if each.name != _CONVERSATIONS]
+        results += scratch.glob(f"{RESULTS}/*/{_CONVERSATIONS}/*")
         groups = [
             (profile.upload_seconds, [*uploads, *scratch.glob(f"{VISITS}/*/*")]),
-            (profile.result_seconds or math.inf, list(scratch.glob(f"{RESULTS}/*/*"))),
+            (profile.result_seconds or math.inf, results),
         ]
         for kept, paths in groups:
             for path in paths:

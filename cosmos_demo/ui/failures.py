@@ -9,7 +9,9 @@ from functools import lru_cache
 import gradio as gr
 
 from cosmos_demo.errors import Outage, Stopped, UserError
+from cosmos_demo.events import Progress
 from cosmos_demo.profiles import LOCAL, Profile
+from cosmos_demo.workflows.report import progress_text
 
 _log = logging.getLogger("cosmos_demo")
 # Judged by its words, since a message may quote another or come from another process.
@@ -58,6 +60,11 @@ def shown_text(text: str, profile: Profile) -> str:
         _log_once(text)
         return ""
     return text
+
+
+def shown_progress(progress: Progress, profile: Profile) -> str:
+    stage = shown_text(progress.stage, profile) or "Waiting for the model"
+    return progress_text(Progress(stage, progress.fraction, shown_text(progress.detail, profile)))
 
 
 @lru_cache(maxsize=64)

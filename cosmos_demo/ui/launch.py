@@ -11,6 +11,7 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from cosmos_demo import __version__
+from cosmos_demo.settings import home
 from cosmos_demo.ui.access import OwnFilesOnly
 from cosmos_demo.ui.ask.api import add_ask_endpoint
 from cosmos_demo.ui.context import App
@@ -23,6 +24,8 @@ from cosmos_demo.ui.gradio_patches import (
     send_whole_updates,
 )
 from cosmos_demo.ui.kiosk.page import add_kiosk
+from cosmos_demo.ui.login_page import RequireLogin, login_of, login_script
+from cosmos_demo.ui.logins import Logins
 from cosmos_demo.ui.page import add_tabs
 from cosmos_demo.ui.preflight import login
 from cosmos_demo.ui.theme import launch_look
@@ -56,12 +59,18 @@ def launch(app: App) -> tuple[gr.Blocks, str]:
     middleware = [Middleware(ExplainFullDisk), Middleware(StopStopwatch)]
     if settings.has_visitors:
         middleware.append(Middleware(OwnFilesOnly, visits=app.visits))
+    look, credentials = launch_look(kiosk=settings.kiosk), login(settings)
+    if credentials:
+        logins = Logins(home() / "logins", *credentials)
+        # Outermost, since it tells the others who the visitor is.
+        middleware.insert(0, Middleware(RequireLogin, logins=logins, profile=app.profile))
+        look["head"] += login_script(app.profile)
     _, url, _ = page.launch(
         server_name=settings.host,
         server_port=settings.port,
         inbrowser=settings.browser and _has_desktop(),
-        auth=login(settings),
-        auth_message="Cosmos Demo",
+        # So that Gradio's MCP server calls the endpoints with its caller's login.
+        auth_dependency=login_of if credentials else None,
         mcp_server=settings.mcp,
         max_file_size=app.profile.limits.max_bytes,
         max_threads=_THREADS,
@@ -77,7 +86,7 @@ def launch(app: App) -> tuple[gr.Blocks, str]:
             "routes": [Route("/healthz", health), app.answer_streams.route],
             "middleware": middleware,
         },
-        **launch_look(kiosk=settings.kiosk),
+        **look,
     )
     return page, url
 

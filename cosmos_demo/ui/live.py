@@ -16,16 +16,17 @@ from cosmos_demo.events import Event, Observed, Progress
 from cosmos_demo.media import jpeg_bytes, thumbnail_jpeg
 from cosmos_demo.media.camera import read_sent_frame
 from cosmos_demo.run import ChildStop, RunContext
-from cosmos_demo.ui.calls import page_call
+from cosmos_demo.ui.calls import Message, number_in, page_call
 from cosmos_demo.ui.context import App
-from cosmos_demo.ui.failures import describe_failure
+from cosmos_demo.ui.credits import STAND_IN, answered_by
+from cosmos_demo.ui.failures import describe_failure, shown_progress
 from cosmos_demo.ui.markup import picture_uri, plain_text
 from cosmos_demo.ui.theme import widget
 from cosmos_demo.ui.visits import Visit
 from cosmos_demo.workflows.ask import AskOptions, check_question
 from cosmos_demo.workflows.feeds import Feed
-from cosmos_demo.workflows.report import progress_text, speed_line
-from cosmos_demo.workflows.watch import FAILING, watch
+from cosmos_demo.workflows.report import speed_line
+from cosmos_demo.workflows.watch import FAILING, PAUSED, RECONNECTING, watch
 
 QUESTIONS = (
     "Is anyone in the robot’s path?",
@@ -53,121 +54,131 @@ class _StopWhenAbandoned(ChildStop):
 
 @dataclass(frozen=True)
 class _LiveRequest:
+    # The page counts its starts, so the same question asked again begins with no answers.
+    start: int
     question: str
     think: bool
     server_camera: bool
 
 
-@dataclass
-class LiveState:
-    lock: threading.Lock = field(default_factory=threading.Lock)
-    wanted: _LiveRequest | None = None
-    stop: _StopWhenAbandoned | None = None
-    feed: Feed = field(default_factory=Feed)
-    progress: Progress | None = None
-    error: dict[str, str] | None = None
-    # Newest first, each with when it was seen.
-    timeline: deque[tuple[float, dict[str, Any]]] = field(
-        default_factory=lambda: deque(maxlen=_TIMELINE)
-    )
+class _Watching:
+    """One unbroken spell of watching, with the answers that it gave and no others."""
 
-    def apply(self, event: Event) -> None:
+    def __init__(self, app: App, wanted: _LiveRequest, stop: threading.Event) -> None:
+        self.wanted, self.stop, self._feed = wanted, _StopWhenAbandoned(stop), Feed()
+        self._app = app
+        self._progress = Progress("Starting")
+        self._error: dict[str, str] | None = None
+        # Newest first, each with when it was seen.
+        self._timeline: deque[tuple[float, dict[str, Any]]] = deque(maxlen=_TIMELINE)
+        # An answer about frames from before a gap must not stand over the picture after it.
+        self._gap_at = 0.0
+
+    def work(self, on_failure: Callable[[], None]) -> None:
+        app, wanted, own_feed = self._app, self.wanted, self._feed
+        options = AskOptions(app.reasoners.initial, think=wanted.think)
+        camera = app.camera if wanted.server_camera else None
+        try:
+            with camera.opened() if camera else nullcontext(own_feed) as self._feed:
+                run, stop_download = RunContext(self._apply, self.stop), app.shutdown.stop_flag()
+                watch(app.manager, self._feed, wanted.question, options, run, stop_download)
+        except Stopped:
+            pass
+        except Exception as error:
+            self._error = describe_failure(error, app.profile)
+            on_failure()
+        finally:
+            own_feed.clear()
+
+    def add_frame(self, jpeg: bytes) -> None:
+        if self._feed.newest() is None:
+            self._gap_at = time.monotonic()
+        self._feed.add(read_sent_frame(jpeg))
+
+    def view(self, known: object) -> dict[str, Any]:
+        """The timeline is left out if its newest entry is `known` to the page."""
+        timeline, now, newest = self._timeline.copy(), time.monotonic(), self._feed.newest()
+        if newest is None:
+            self._gap_at = now
+        has_changed = not timeline or timeline[0][1]["id"] != known
+        sends_picture = newest and self.wanted.server_camera
+        trouble = self._feed.trouble and Progress(RECONNECTING, detail=self._feed.trouble)
+        return {
+            "status": shown_progress(trouble or self._progress, self._app.profile),
+            "error": self._error,
+            "stale": not timeline or timeline[0][0] < self._gap_at,
+            "ages": [round(now - seen_at, 1) for seen_at, _ in timeline],
+            "timeline": [entry for _, entry in timeline] if has_changed else None,
+            "picture": picture_uri(jpeg_bytes(newest[1])) if newest and sends_picture else None,
+        }
+
+    def _apply(self, event: Event) -> None:
         if isinstance(event, Progress):
-            self.progress = event
+            self._progress = event
+            if event.stage in (FAILING, PAUSED):
+                self._gap_at = time.monotonic()
         elif isinstance(event, Observed):
             entry = {
                 "id": str(event.seen_at),
                 "answer": plain_text(event.done.answer) or "(no answer)",
                 "reasoning": event.done.reasoning,
                 "yes": event.yes,
-                "line": speed_line(event.done),
+                "caveat": STAND_IN if event.done.stand_in else "",
+                "line": answered_by(event.done),
+                "details": speed_line(event.done),
                 "src": picture_uri(thumbnail_jpeg(event.frame, _THUMBNAIL_HEIGHT)),
             }
-            self.timeline.appendleft((event.seen_at, entry))
-
-    def view(self, known: object) -> dict[str, Any]:
-        """The timeline is left out if its newest entry is `known` to the page."""
-        timeline, now, newest = self.timeline.copy(), time.monotonic(), self.feed.newest()
-        has_changed = not timeline or timeline[0][1]["id"] != known
-        sends_picture = newest and self.wanted and self.wanted.server_camera
-        trouble = self.feed.trouble and Progress("Reconnecting", detail=self.feed.trouble)
-        progress = trouble or self.progress
-        return {
-            "status": progress_text(progress) if progress else "",
-            "error": self.error,
-            # An old answer must not stand over a picture that nobody is looking at.
-            "stale": newest is None or bool(progress and progress.stage == FAILING),
-            "ages": [round(now - seen_at, 1) for seen_at, _ in timeline],
-            "timeline": [entry for _, entry in timeline] if has_changed else None,
-            "picture": picture_uri(jpeg_bytes(newest[1])) if newest and sends_picture else None,
-        }
+            self._timeline.appendleft((event.seen_at, entry))
 
 
-def add_live(app: App, on_failure: Callable[[], None] = lambda: None) -> None:
-    def poll_live(message: dict[str, Any], request: gr.Request) -> dict[str, Any]:
-        visit = app.visits.of(request)
+@dataclass
+class _LiveState:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    watching: _Watching | None = None
+
+
+def add_live(
+    app: App,
+    on_failure: Callable[[], None] = lambda: None,
+    visit_of: Callable[[Message, gr.Request], Visit | None] | None = None,
+) -> None:
+    """`visit_of` is for a page that has one visitor after another."""
+
+    def watching_for(visit: Visit, wanted: _LiveRequest) -> _Watching:
+        state = visit.state(_LiveState)
+        with state.lock:
+            watching = state.watching
+            if watching is None or watching.wanted != wanted or watching.stop.is_set():
+                watching = state.watching = _Watching(app, wanted, visit.begin("live"))
+                threading.Thread(target=watching.work, args=(on_failure,), name="live").start()
+            watching.stop.polled_at = time.monotonic()
+            return watching
+
+    def poll_live(message: Message, request: gr.Request) -> Message:
+        visit = visit_of(message, request) if visit_of else app.visits.of(request)
+        if visit is None:
+            return {}
         if not message.get("watching"):
             visit.stop("live")
+            visit.state(_LiveState).watching = None
             return {}
-        watching = visit.state(LiveState)
         wanted = _LiveRequest(
+            number_in(message, "start"),
             str(message.get("question")),
             bool(message.get("think")),
             bool(message.get("serverCamera") and app.camera),
         )
         try:
             check_question(wanted.question)
-            with watching.lock:
-                if watching.wanted != wanted or watching.stop is None or watching.stop.is_set():
-                    _begin(app, visit, watching, wanted, on_failure)
-                assert watching.stop is not None
-                watching.stop.polled_at = time.monotonic()
+            watching = watching_for(visit, wanted)
             if (sent := message.get("frame")) and not wanted.server_camera:
-                watching.feed.add(read_sent_frame(_unpacked(sent)))
+                watching.add_frame(_unpacked(sent))
         except UserError as error:
-            return {"error": describe_failure(error)}
+            return {"error": describe_failure(error, app.profile)}
         return watching.view(message.get("known"))
 
     facts = {"camera": app.camera and app.camera.camera.label, "questions": QUESTIONS}
     widget("live", facts, also=("camera",), elem_id="live", server_functions=[page_call(poll_live)])
-
-
-def _begin(
-    app: App,
-    visit: Visit,
-    watching: LiveState,
-    wanted: _LiveRequest,
-    on_failure: Callable[[], None],
-) -> None:
-    stop = _StopWhenAbandoned(visit.begin("live"))
-    if watching.wanted != wanted:
-        watching.timeline.clear()
-    own_feed = watching.feed = Feed()
-    watching.wanted, watching.stop = wanted, stop
-    watching.progress, watching.error = Progress("Starting"), None
-
-    def keep(event: Event) -> None:
-        if not stop.is_set():
-            watching.apply(event)
-
-    def work() -> None:
-        options = AskOptions(app.reasoners.initial, think=wanted.think)
-        camera = app.camera if wanted.server_camera else None
-        try:
-            with camera.opened() if camera else nullcontext(own_feed) as feed:
-                if watching.stop is stop:
-                    watching.feed = feed
-                run, stop_download = RunContext(keep, stop), app.shutdown.stop_flag()
-                watch(app.manager, feed, wanted.question, options, run, stop_download)
-        except Stopped:
-            pass
-        except Exception as error:
-            watching.error = describe_failure(error)
-            on_failure()
-        finally:
-            own_feed.clear()
-
-    threading.Thread(target=work, name="live").start()
 
 
 def _unpacked(uri: object) -> bytes:

@@ -20,8 +20,8 @@ from cosmos_demo.ui.uploads import Uploads
 
 # Folders of the run's scratch folder. Any other there holds an upload.
 VISITS, PUBLIC, RESULTS = "visits", "public", "results"
-# Set by static/visitor.js.
-_COOKIE, _SHORTEST_SECRET = "cosmos_demo_visitor", 32
+# Set by static/visitor.js. A login takes its place.
+VISITOR_COOKIE, _SHORTEST_SECRET = "cosmos_demo_visitor", 32
 # A page that lost its connection, as a sleeping laptop's does, may come back.
 _SECONDS_KEPT_AFTER_LEAVING = 3600
 _MOST_KEPT_AFTER_LEAVING = 64
@@ -35,7 +35,7 @@ _Key = tuple[Literal["page", "visitor"], str]
 
 def browser_secret(cookies: Mapping[str, str]) -> str | None:
     """None for a program, or a browser that refuses cookies."""
-    secret = str(cookies.get(_COOKIE, ""))
+    secret = str(cookies.get(VISITOR_COOKIE, ""))
     return secret if len(secret) >= _SHORTEST_SECRET else None
 
 
@@ -56,7 +56,7 @@ class Visit:
         self.folder = folder
         self.owner = owner
         self.seen_at = time.monotonic()
-        self.has_left = False
+        self.has_left = self.is_forgotten = False
         self._states: dict[object, Any] = {}
         self._stops: dict[str, PageStop] = {}
         self._calls: set[str] = set()
@@ -71,14 +71,14 @@ class Visit:
         """This visit's one instance of `kind`."""
         return self._states.setdefault(kind, kind())
 
-    def servable(self, path: Path, purpose: str = "") -> Path:
+    def servable(self, path: Path, purpose: str = "", name: str | None = None) -> Path:
         """A visitor is served only what is in their own folder, so other files are linked into it.
 
-        Only the last few for each `purpose` stay there.
+        Only the last few for each `purpose` stay there. `name` is what a download is called.
         """
-        if path.is_relative_to(self.folder):
+        if path.is_relative_to(self.folder) and name in (None, path.name):
             return path
-        linked, recent = _link_into(path, self.folder, purpose), self._linked[purpose]
+        linked, recent = _link_into(path, self.folder, purpose, name), self._linked[purpose]
         with suppress(ValueError):
             recent.remove(linked)
         recent.append(linked)
@@ -113,6 +113,11 @@ class Visit:
         for flag in self._stops.copy().values():
             flag.set()
         self.has_left, self.seen_at = True, time.monotonic()
+
+    def forget(self) -> None:
+        self.is_forgotten = True
+        self.stop()
+        shutil.rmtree(self.folder, ignore_errors=True)
 
     def leave_unless_seen_since(self, when: float) -> None:
         if self.seen_at <= when:
@@ -150,9 +155,10 @@ class Visits:
                 wait.daemon = True
                 wait.start()
 
-    def forget(self, request: gr.Request) -> None:
+    def forget(self, visit: Visit) -> None:
         with self._lock:
-            self._forget(_page_key(request))
+            self._visits = {key: each for key, each in self._visits.items() if each is not visit}
+        visit.forget()
 
     def stop_all(self) -> None:
         for visit in self._visits.copy().values():
@@ -189,21 +195,16 @@ class Visits:
         oldest = time.monotonic() - _SECONDS_KEPT_AFTER_LEAVING
         for number, (seen_at, key) in enumerate(sorted(over, reverse=True)):
             if seen_at < oldest or number >= _MOST_KEPT_AFTER_LEAVING:
-                self._forget(key)
-
-    def _forget(self, key: _Key) -> None:
-        if visit := self._visits.pop(key, None):
-            visit.stop()
-            shutil.rmtree(visit.folder, ignore_errors=True)
+                self._visits.pop(key).forget()
 
 
 def _page_key(request: gr.Request) -> _Key:
     return "page", request.session_hash or ""
 
 
-def _link_into(path: Path, folder: Path, purpose: str) -> Path:
-    name = hashlib.sha256(purpose.encode() + os.fsencode(path)).hexdigest()[:16]
-    linked = folder / name / path.name
+def _link_into(path: Path, folder: Path, purpose: str, name: str | None = None) -> Path:
+    digest = hashlib.sha256(purpose.encode() + os.fsencode(path)).hexdigest()[:16]
+    linked = folder / digest / (name or path.name)
     try:
         linked.parent.mkdir(parents=True, exist_ok=True)
         with suppress(OSError):

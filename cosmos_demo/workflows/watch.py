@@ -18,6 +18,8 @@ from cosmos_demo.workflows.checks import well_formed
 from cosmos_demo.workflows.feeds import Feed
 
 FAILING = "Trying again soon"
+PAUSED = "Paused while the model serves another request"
+RECONNECTING = "Reconnecting"
 _MOST_FRAMES, _LONGEST_SIDE = 8, 640
 _TOKENS, _THINKING_TOKENS, _THINK_SECONDS = 48, 1024, 10
 _PAUSE_SECONDS, _SECONDS_AFTER_A_FAULT = 0.2, (2, 5, 15, 30)
@@ -42,7 +44,7 @@ def watch(
             if newest is None:
                 run.emit(
                     Progress(
-                        "Reconnecting" if feed.trouble else "Waiting for the camera",
+                        RECONNECTING if feed.trouble else "Waiting for the camera",
                         None,
                         feed.trouble,
                     )
@@ -55,7 +57,7 @@ def watch(
                 0,
             )
         except Stopped:
-            run.emit(Progress("Paused while the model serves another request"))
+            run.emit(Progress(PAUSED))
             run.stop.wait(_PAUSE_SECONDS)
         except UserError as error:
             run.emit(Progress(FAILING, detail=str(error)))

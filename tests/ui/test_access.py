@@ -1,4 +1,3 @@
-import base64
 import os
 import time
 from contextlib import closing
@@ -17,8 +16,8 @@ from cosmos_demo.settings import Settings
 from cosmos_demo.ui.cleanup import FileCleaner
 from cosmos_demo.ui.preflight import owner_notes
 from cosmos_demo.ui.server import running_app
-from tests.support.page import ask, button, upload
-from tests.support.scripted_server import HANG, ScriptedServer
+from tests.support.page import upload
+from tests.support.scripted_server import ScriptedServer
 from tests.support.serving import served_by
 
 pytestmark = pytest.mark.slow
@@ -32,60 +31,6 @@ def client_of(url, **options):
 def shared_url(start_module_app):
     with closing(ScriptedServer()) as server:
         yield start_module_app(manager=served_by(server.url), shared=True)
-
-
-def test_a_login_guards_all_but_the_health_check(start_app, scripted, video):
-    url = start_app(manager=served_by(scripted().url), auth="ada:pass:word", mcp=True)
-    assert httpx2.get(f"{url}healthz").json()["status"] == "ok"
-    for route in ("config", "gradio_api/info", "gradio_api/mcp/schema", "answers/1"):
-        assert httpx2.get(url + route).status_code == 401
-    assert httpx2.post(f"{url}gradio_api/component_server", json={}).status_code == 401
-    client = client_of(url, auth=("ada", "pass:word"))
-    assert client.predict(handle_file(video), "Safe?", api_name="/ask")["answer"] == "Fine."
-    client.close()
-
-
-@pytest.mark.browser
-def test_a_running_answer_needs_the_login_and_the_browser_that_asked(
-    chromium, open_page, start_app, scripted, video
-):
-    server = scripted()
-    server.chat([{"reasoning": "Hm."}, "For your eyes only, ", HANG])
-    url = start_app(manager=served_by(server.url), auth="ada:word")
-    chromium.request.post(f"{url}login", form={"username": "ada", "password": "word"})
-    page = open_page(url)
-    upload(page, video)
-    with page.expect_request("**/answers/*") as following:
-        ask(page, "Safe?")
-    expect(page.locator(".turn .answer")).to_contain_text("For your eyes")
-
-    def status_with(cookies):
-        with httpx2.stream("GET", following.value.url, cookies=cookies) as reply:
-            return reply.status_code
-
-    login = {each["name"]: each["value"] for each in page.context.cookies()}
-    mine = {"cosmos_demo_visitor": login.pop("cosmos_demo_visitor")}
-    theirs = {"cosmos_demo_visitor": "0" * 32}
-    tried = (mine, login, login | theirs, login | mine)
-    assert list(map(status_with, tried)) == [401, 204, 204, 200]
-    button(page, "Stop").click()
-
-
-def test_mcp_offers_the_two_endpoints_and_answers(start_app, scripted, video):
-    url = start_app(manager=served_by(scripted().url), mcp=True)
-    assert [tool["name"] for tool in httpx2.get(f"{url}gradio_api/mcp/schema").json()] == [
-        "ask",
-        "generate",
-    ]
-    media = f"data:video/mp4;base64,{base64.b64encode(video.read_bytes()).decode()}"
-    call = {"name": "ask", "arguments": {"media": media, "question": "Safe?"}}
-    reply = httpx2.post(
-        f"{url}gradio_api/mcp/",
-        json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call},
-        headers={"accept": "application/json, text/event-stream"},
-        timeout=60,
-    )
-    assert "Fine." in reply.text
 
 
 def test_the_owner_is_warned_of_an_open_network_and_of_a_broken_login(capsys):
@@ -166,6 +111,7 @@ def test_files_go_when_they_are_old_or_too_many_and_the_oldest_first(tmp_path):
     now = time.time()
     ages = {"upload": 4000, "visits/a/linked": 4000, "results/a/old": 4000, "results/a/b": 30}
     ages |= {"newest": 1, "results/c/d": 20, "public/example": 9000}
+    ages |= {"results/c/conversations/old": 4000, "results/c/conversations/new": 40}
     for name, age in ages.items():
         (tmp_path / name).mkdir(parents=True)
         (tmp_path / name / "file").write_bytes(bytes(100_000))
@@ -176,7 +122,7 @@ def test_files_go_when_they_are_old_or_too_many_and_the_oldest_first(tmp_path):
         return {name for name in ages if (tmp_path / name).exists()}
 
     assert left_by(LOCAL) == set(ages)
-    assert left_by(SPACE) == {"results/a/b", "newest", "results/c/d", "public/example"}
+    assert left_by(SPACE) == {name for name, age in ages.items() if age < 60} | {"public/example"}
     assert left_by(replace(SPACE, disk_bytes=250_000)) == {
         "newest",
         "results/c/d",

@@ -6,7 +6,7 @@ import pytest
 from cosmos_demo.profiles import KIOSK
 from cosmos_demo.settings import Settings
 from cosmos_demo.ui.context import assemble
-from cosmos_demo.ui.kiosk import state, supervisor
+from cosmos_demo.ui.kiosk import jobs, state, supervisor
 from cosmos_demo.ui.shutdown import Shutdown
 from cosmos_demo.ui.visits import Visit, Visits
 from cosmos_demo.workflows.ask import AskOptions, AskRequest
@@ -27,7 +27,7 @@ def kiosk(manager, reasoner, video, tmp_path, monkeypatch):
 
     def ask():
         request = AskRequest(video, "Hm?", AskOptions(name, max_frames=2))
-        visitor.ask(app, watchdog, Visit(tmp_path / "visit"), request)
+        visitor.start(jobs.AnswerJob(app, request), watchdog, Visit(tmp_path / "visit"))
         wait_until(lambda: not visitor.view()["busy"] or exits)
         return visitor.view()
 
@@ -54,7 +54,7 @@ def test_one_failure_is_recovered_from(kiosk, steps):
     assert kiosk.ask()["error"]
     wait_until(lambda: kiosk.supervisor.content)
     assert len(kiosk.app.manager.loaded()) == 2
-    assert "Fine." in kiosk.ask()["turn"]["answer"]
+    assert "Fine." in kiosk.ask()["answer"]
     assert not kiosk.app.shutdown.wait(0)
 
 

@@ -10,11 +10,11 @@ from cosmos_demo.catalog.prompts import Idea
 from cosmos_demo.errors import UserError
 from cosmos_demo.examples import EXAMPLES, load_examples
 from cosmos_demo.recipe import parse_structured
-from cosmos_demo.results.prepared import Prepared
+from cosmos_demo.results.prepared import Prepared, RecordedAnswer
 from cosmos_demo.ui.context import App
+from cosmos_demo.ui.credits import MINIATURE, STAND_IN, made_by
 from cosmos_demo.ui.markup import file_url, picture_uri, plain_text
 from cosmos_demo.workflows.prepare import kiosk_store, timed_on
-from cosmos_demo.workflows.report import result_line
 
 View = dict[str, Any]
 
@@ -42,15 +42,9 @@ def load_content(app: App) -> KioskContent:
         }
         for each in load_examples().values()
     }
-    label = _replay_label(prepared.created)
+    caveats = _caveats(app)
     replays = [
-        {
-            "url": examples[each.example]["url"],
-            "asked": each.question,
-            "said": plain_text(each.answer),
-            "line": each.line,
-            "label": label,
-        }
+        _replay_of_answer(each, examples[each.example], prepared.created)
         for each in prepared.answers
         if each.example in examples
     ]
@@ -73,9 +67,51 @@ def load_content(app: App) -> KioskContent:
             )
         if replay:
             replays.insert(min(2 * len(ideas) - 1, len(replays)), replay)
-    return KioskContent(
-        {"examples": list(examples.values()), "ideas": ideas, "replays": replays}, quick
-    )
+    # With nothing recorded, the attract screen plays the examples and a question about each.
+    unanswered = [
+        _example_clip(each) | {"caveat": caveats.get("ask")} for each in examples.values()
+    ]
+    view = {
+        "examples": list(examples.values()),
+        "ideas": ideas,
+        "replays": replays or unanswered,
+        "caveats": caveats,
+    }
+    return KioskContent(view, quick)
+
+
+def _caveats(app: App) -> dict[str, str]:
+    """For each of the kiosk's modes, what to say if its model is not Cosmos."""
+    caveats = {}
+    with suppress(UserError):
+        if app.manager.reasoner(app.settings.model).family.stand_in:
+            caveats["ask"] = caveats["live"] = STAND_IN
+    with suppress(UserError):
+        if app.manager.generator(app.settings.generator).miniature:
+            caveats["make"] = MINIATURE
+    return caveats
+
+
+def _example_clip(example: View) -> View:
+    return {
+        "mode": "ask",
+        "name": example["name"],
+        "url": example["url"],
+        "label": "Example clip",
+        "asked": example["questions"][0],
+    }
+
+
+def _replay_of_answer(recorded: RecordedAnswer, example: View, created: str) -> View:
+    """This machine made the answer, and not the clip."""
+    named = recorded.line.partition(" · ")[0]
+    model = named.removesuffix(" (stand-in)")
+    return _example_clip(example) | {
+        "asked": recorded.question,
+        "said": plain_text(recorded.answer),
+        "line": f"Replay · answered here by {model} on {created[:10]}",
+        "caveat": STAND_IN if model != named else "",
+    }
 
 
 def _ideas(app: App, prepared: Prepared) -> list[tuple[Idea, str | None]]:
@@ -96,18 +132,17 @@ def _replay_of(app: App, prepared: Prepared, idea: Idea) -> tuple[View | None, s
     with suppress(UserError, OSError):
         entry = kiosk_store().gallery.get(prepared.results.get(idea.title))
         replay = {
+            "mode": "make",
+            "name": idea.title,
             "url": file_url(app.visits.public(entry.file)),
             "picture": entry.record.recipe.frames == 1,
             "asked": _in_words(entry.record.recipe.prompt),
-            "line": result_line(entry.record),
-            "label": _replay_label(entry.record.created),
+            "label": f"Replay · made by this machine on {str(entry.record.created)[:10]}",
+            "caveat": MINIATURE if entry.record.miniature else "",
+            **made_by(entry.record),
         }
         return replay, picture_uri(entry.poster.read_bytes())
     return None, None
-
-
-def _replay_label(created: str) -> str:
-    return f"Replay · made by this machine on {str(created)[:10]}"
 
 
 def _in_words(prompt: str) -> str:

@@ -1,17 +1,21 @@
 """The server's side of `static/kiosk.js`."""
 
-from typing import Any
+import threading
 
 import gradio as gr
 
 from cosmos_demo.examples import load_examples
-from cosmos_demo.ui.calls import page_call
-from cosmos_demo.ui.cleanup import FileCleaner
+from cosmos_demo.results import Gallery
+from cosmos_demo.ui.calls import Message, number_in, page_call
 from cosmos_demo.ui.context import App
+from cosmos_demo.ui.kiosk.content import KioskContent
+from cosmos_demo.ui.kiosk.jobs import AnswerJob, Job, PictureJob
 from cosmos_demo.ui.kiosk.state import KioskState
 from cosmos_demo.ui.kiosk.supervisor import Supervisor
+from cosmos_demo.ui.kiosk.visitors import KioskVisitors
 from cosmos_demo.ui.live import add_live
 from cosmos_demo.ui.theme import STATIC, widget
+from cosmos_demo.ui.visits import Visit
 from cosmos_demo.workflows.ask import AskOptions, AskRequest
 from cosmos_demo.workflows.prepare import request_for
 
@@ -19,36 +23,39 @@ from cosmos_demo.workflows.prepare import request_for
 def add_kiosk(app: App, run: str) -> None:
     """`run` tells this start of the app from the next."""
     supervisor, examples, settings = Supervisor(app), load_examples(), app.settings
+    visitors = KioskVisitors(app.visits, settings.idle_seconds)
 
-    def poll_kiosk(message: dict[str, Any], request: gr.Request) -> dict[str, Any]:
-        action, name, content = message.get("action"), str(message.get("name")), supervisor.content
-        if content is None:
+    def job_for(message: Message, content: KioskContent, visit: Visit) -> Job | None:
+        action, name = message.get("action"), str(message.get("name"))
+        example = examples.get(name)
+        if action == "ask" and example and message.get("question") in example.questions:
+            asked = AskRequest(example.video, message["question"], AskOptions(settings.model))
+            return AnswerJob(app, asked)
+        if action == "make" and name in content.quick:
+            # In the visit's folder, so that it goes with this visitor and with no other.
+            gallery = Gallery(visit.folder / "gallery")
+            return PictureJob(app, request_for(*content.quick[name], settings.generator), gallery)
+        return None
+
+    def poll_kiosk(message: Message, request: gr.Request) -> Message:
+        """Each poll repeats the visitor's latest choice, so a lost one costs nothing."""
+        if (content := supervisor.content) is None:
             return {"warming": supervisor.status}
-        if action == "open":
+        if message.get("action") == "open":
             return content.view
-        if action == "forget":
-            app.visits.forget(request)
-            FileCleaner(app.profile, app.visits.scratch).delete_all()
+        if (visit := visitors.visit_of(message, request)) is None:
             return {}
-        visit = app.visits.of(request)
-        state = visit.state(KioskState)
-        if (
-            action == "ask"
-            and name in examples
-            and message.get("question") in examples[name].questions
-        ):
-            asked = AskRequest(
-                examples[name].video, message["question"], AskOptions(settings.model)
-            )
-            state.ask(app, supervisor, visit, asked)
-        elif action == "make" and name in content.quick:
-            wanted = request_for(*content.quick[name], settings.generator)
-            state.make(app, supervisor, visit, app.galleries.of(request), wanted)
-        elif action == "clear":
-            state.clear(visit)
-        return state.view()
+        state, choice = visit.state(KioskState), number_in(message, "choice")
+        with state.lock:
+            if choice > state.choice:
+                state.choice = choice
+                state.start(job_for(message, content, visit), supervisor, visit)
+            return state.view()
 
     facts = {"run": run, "idle": settings.idle_seconds, "icon": (STATIC / "icon.svg").read_text()}
     widget("kiosk", facts, also=("attract",), server_functions=[page_call(poll_kiosk)])
-    add_live(app, supervisor.record_failure)
+    add_live(app, supervisor.record_failure, visitors.visit_of)
+    threading.Thread(
+        target=visitors.keep_sweeping, args=(app.shutdown,), name="kiosk-sweep", daemon=True
+    ).start()
     supervisor.start_warming()

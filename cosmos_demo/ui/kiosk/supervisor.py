@@ -11,8 +11,8 @@ from cosmos_demo.errors import Outage, Stopped, UserError
 from cosmos_demo.events import Event, Progress
 from cosmos_demo.run import RunContext
 from cosmos_demo.ui.context import App
+from cosmos_demo.ui.failures import shown_progress
 from cosmos_demo.ui.kiosk.content import KioskContent, load_content
-from cosmos_demo.workflows.report import progress_text
 from cosmos_demo.workflows.warm_up import encode_examples, warm_up
 
 _SECONDS_BETWEEN_TRIES = 5
@@ -75,7 +75,7 @@ class Supervisor:
             all_local = app.manager.hosts(Reasoner) and app.manager.hosts(Generator)
             if all_local or not any(isinstance(each, Outage) for each in failures):
                 break
-            self.status = failures[0].problem
+            self.status = "Waiting for the model"
             if app.shutdown.wait(_SECONDS_BETWEEN_TRIES):
                 raise Stopped
         self.status = "Watching the examples"
@@ -84,4 +84,4 @@ class Supervisor:
 
     def _show(self, event: Event) -> None:
         if isinstance(event, Progress):
-            self.status = progress_text(event)
+            self.status = shown_progress(event, self._app.profile)

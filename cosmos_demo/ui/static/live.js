@@ -4,11 +4,17 @@
 const [live, webcam, serverPicture] = [part("live"), part("webcam"), part("server-picture")];
 const camera = cameraIn(webcam);
 const POLL_MILLISECONDS = 200;
+const PATIENCE_MILLISECONDS = 8000;
 const LONGEST_SIDE = 640;
 let request = null;
+let starts = 0;
+// The kiosk counts its visitors, so that the server never shows one what another saw.
+let visitor = 0;
 let newestId = null;
 let serverIsWatching = false;
 
+const box = part("question");
+const isBoxChanged = () => Boolean(request) && box.value.trim() !== request.question;
 const ago = (seconds) => (seconds < 1 ? "just now" : `${Math.round(seconds)} s ago`);
 
 async function openWebcam(hadOne) {
@@ -49,14 +55,19 @@ function drawTimeline(timeline) {
   newestId = latest?.id;
   part("history").hidden = !latest;
   setText(part("said", part("latest")), latest?.answer);
+  setText(part("answered"), latest && `Answers to “${request.question}”`);
+  setText(part("caveat"), latest?.caveat);
+  part("credit").hidden = !latest;
   setText(part("line"), latest?.line);
+  setText(part("details"), latest?.details);
   part("thought").hidden = !latest?.reasoning;
   setText(part("reasoning"), latest?.reasoning);
   part("entries").replaceChildren(...timeline.map(drawEntry));
 }
 
+// Beside another question in the box, an answer would pass for the answer to that one.
 function showLatest(isCurrent) {
-  const latest = isCurrent ? part("entries").firstElementChild : null;
+  const latest = isCurrent && !isBoxChanged() ? part("entries").firstElementChild : null;
   part("latest").hidden = !latest;
   part("screen").classList.toggle("yes", Boolean(latest?.classList.contains("yes")));
 }
@@ -75,6 +86,12 @@ function drawReply({ status, error, stale, ages = [], timeline, picture }) {
   for (const [at, row] of [...part("entries").children].entries()) setText(part("age", row), ago(ages[at]));
 }
 
+function drawBox() {
+  part("changed").hidden = !isBoxChanged();
+  setText(part("still"), request && `Still watching for “${request.question}”`);
+  if (isBoxChanged()) showLatest(false);
+}
+
 function setRequest(wanted) {
   request = wanted;
   live.dataset.view = request ? "on" : "off";
@@ -85,26 +102,38 @@ function setRequest(wanted) {
   showLatest(false);
   setText(part("state"), request && "Starting");
   for (const pill of part("pills").children) pill.setAttribute("aria-current", pill.textContent === request?.question);
+  drawBox();
   if (!request) return;
   showError(part("error"), null);
   drawTimeline([]);
 }
 
-function start() {
+function start(question) {
   const serverCamera = !part("source").hidden && part("source").value === "owner";
-  setRequest({ watching: true, question: part("question").value, think: part("think").checked, serverCamera });
+  setRequest({ watching: true, start: ++starts, question, think: part("think").checked, serverCamera });
 }
+
+// A call that hangs must not leave an old answer standing.
+const call = (message) =>
+  Promise.race([
+    server.poll_live({ ...message, visitor }),
+    new Promise((resolve) => setTimeout(resolve, PATIENCE_MILLISECONDS)),
+  ]);
 
 async function poll() {
   const asked = request;
   // Out of sight, the camera is released and the model left to others.
-  if (!asked || !live.offsetParent) {
+  if (!asked || !live.offsetWidth) {
     camera.close();
-    if (serverIsWatching) await server.poll_live({ watching: false });
+    if (serverIsWatching) {
+      showLatest(false);
+      await call({ watching: false });
+    }
     serverIsWatching = false;
   } else if (asked.serverCamera || (await openWebcam(serverIsWatching))) {
+    if (asked !== request) return;
     serverIsWatching = true;
-    const reply = await server.poll_live({ ...asked, known: newestId, frame: asked.serverCamera ? null : grabFrame() });
+    const reply = await call({ ...asked, known: newestId, frame: asked.serverCamera ? null : grabFrame() });
     if (asked !== request) return;
     if (!reply) throw new Error("no reply");
     drawReply(reply);
@@ -121,7 +150,8 @@ async function keepPolling() {
   }
 }
 
-live.forget = () => {
+live.forget = (nextVisitor) => {
+  visitor = nextVisitor;
   setRequest(null);
   drawTimeline([]);
   serverPicture.removeAttribute("src");
@@ -129,20 +159,25 @@ live.forget = () => {
 };
 part("source").hidden = !props.value.camera;
 part("source").options[0].textContent = props.value.camera;
-part("question").value = props.value.questions[0];
+box.value = props.value.questions[0];
 for (const question of props.value.questions) {
   const pill = part("pills").appendChild(copyOf("pill"));
   pill.textContent = question;
   pill.onclick = () => {
-    part("question").value = question;
-    start();
+    box.value = question;
+    if (request?.question !== question) start(question);
   };
 }
+box.oninput = drawBox;
 part("controls").onsubmit = (event) => {
   event.preventDefault();
-  // Enter in the box asks the new question. The button stops.
-  if (request && document.activeElement !== part("question")) setRequest(null);
-  else start();
+  start(box.value.trim());
 };
-part("source").onchange = part("think").onchange = () => request && start();
+part("go").onclick = (event) => {
+  // The second half of a double click would undo the first.
+  if (event.detail > 1) return;
+  if (request) setRequest(null);
+  else part("controls").requestSubmit();
+};
+part("source").onchange = part("think").onchange = () => request && start(request.question);
 keepPolling();
