@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import dropwhile, pairwise, takewhile
 from typing import NamedTuple
 
 from cosmos_demo.answers.limits import first_distinct
@@ -10,10 +11,13 @@ from cosmos_demo.answers.records import Record, field_of, records, text_of
 from cosmos_demo.answers.seconds import as_seconds
 from cosmos_demo.answers.times import time_phrases
 
-_TAGGED_RANGE = re.compile(r"<([^<>]{1,24})> ?<([^<>]{1,24})>")
+_TAGGED_RANGE = re.compile(r"<([^<>]{1,24})> ?(?:(?:-{1,2}>?|[–\u2014]|to) ?)?<([^<>]{1,24})>")
 _JSON_KEY = re.compile(r"""[{,]\s*+["']\w++["']:|^\s*+"\w++":""")
 _NUMBERING = re.compile(r"\A\W*+(?:(?:event|step|scene|segment) ?[0-9]++|[0-9]++[.)])", re.I)
 _LEAD_IN = re.compile(r"\b(?:from|between|at|during|time|timestamp)\Z", re.IGNORECASE)
+_HEADING_END = re.compile(r" ?[)\]:][ :]*+")
+_IN_A_SENTENCE = re.compile(r"(?:From|Between|At|During) ")
+_NEW_PART = re.compile(r"\s*+(?:#|```|[0-9]++[.)] )")
 _SEPARATORS = " \t:;,|-–\u2014•#"
 
 
@@ -30,11 +34,14 @@ class _Range(NamedTuple):
     times: tuple[float, float]
 
 
-def parse_events(text: str) -> list[Moment]:
-    """The first `MAX_RESULTS` distinct events, sorted. Prose is read only if no JSON has any."""
+def parse_events(text: str, *, listed: bool = False) -> list[Moment]:
+    """The first `MAX_RESULTS` distinct events, sorted. Prose is read only if no JSON has any.
+
+    To be `listed`, a range has to open a line or close a heading, and not stand in a sentence.
+    """
     moments = first_distinct(filter(None, map(_from_record, records(text))))
     if not moments:
-        moments = first_distinct(each for line in text.splitlines() for each in _from_line(line))
+        moments = first_distinct(_from_prose(text, listed))
     return sorted(moments, key=lambda moment: moment.start)
 
 
@@ -52,11 +59,39 @@ def _from_record(record: Record) -> Moment | None:
     return Moment(min(first, last), max(first, last), caption)
 
 
-def _from_line(line: str) -> Iterator[Moment]:
-    line = line.replace("*", "")
-    ranges = _ranges(line)
-    if not ranges or _JSON_KEY.search(line):
-        return
+def _from_prose(text: str, listed: bool) -> Iterator[Moment]:
+    written = text.splitlines()
+    lines = [line.replace("*", "") for line in written]
+    ranged = {at: ranges for at, line in enumerate(lines) if (ranges := _ranges(line))}
+    for at, until in pairwise([*ranged, len(lines)]):
+        line, ranges = lines[at], ranged[at]
+        if _JSON_KEY.search(line):
+            continue
+        moments = list(_from_line(line, ranges))
+        opens = not _caption(line[: ranges[0].begin])
+        is_heading = len(ranges) == 1 and (
+            bool(_HEADING_END.fullmatch(line, ranges[0].end))
+            or (opens and not moments[0].caption)
+            or written[at].lstrip().startswith("#")
+            or written[at].rstrip(" :").endswith("**")
+        )
+        if is_heading:
+            # After a plain line, a blank one ends the list. After a marked one, it is only spacing.
+            marked = not moments[0].caption or bool(re.search(r"#|\*\*|:\s*+\Z", written[at]))
+            body = _paragraph(lines[at + 1 : until], after_blanks=marked)
+            caption = ": ".join(filter(None, [moments[0].caption, body]))
+            moments = [replace(moments[0], caption=caption)]
+        if not listed or is_heading or (opens and not _IN_A_SENTENCE.match(line)):
+            yield from moments
+
+
+def _paragraph(lines: list[str], *, after_blanks: bool) -> str:
+    following = dropwhile(lambda line: after_blanks and not line.strip(), lines)
+    own = takewhile(lambda line: line.strip() and not _NEW_PART.match(line), following)
+    return " ".join(line.strip().lstrip("-• ") for line in own)
+
+
+def _from_line(line: str, ranges: list[_Range]) -> Iterator[Moment]:
     starts = [0, *(each.end for each in ranges)]
     ends = [*(each.begin for each in ranges), len(line)]
     pieces = [_caption(line[start:end]) for start, end in zip(starts, ends, strict=True)]

@@ -16,6 +16,7 @@ _BOX_AXES = (
     ("xmin", "ymin", "xmax", "ymax"),
     ("left", "top", "right", "bottom"),
 )
+_LABEL_KEYS = ("label", "name", "category", "object", "caption", "description", "note")
 _POINT_KEYS = ("point2d", "point", "points", "trajectory", "location")
 _POINT_AXES = (("x", "y"),)
 
@@ -34,6 +35,23 @@ class Point:
     x: float
     y: float
     label: str
+
+
+@dataclass(frozen=True)
+class Box3d:
+    """Nine values, as written. Their order and units are those that the model was trained on."""
+
+    values: tuple[float, ...]
+    label: str
+
+
+def parse_boxes_3d(text: str) -> list[Box3d]:
+    """The first `MAX_RESULTS` distinct `bbox_3d` boxes. They cannot be drawn without a camera."""
+    return first_distinct(
+        Box3d(tuple(numbers), text_of(record, *_LABEL_KEYS))
+        for record in records(text)
+        if (numbers := _numbers(record.get("bbox3d"), 9))
+    )
 
 
 def parse_boxes(text: str) -> list[Box]:
@@ -58,7 +76,7 @@ def _labelled(
     found = []
     objects = list(records(text))
     for record in objects:
-        label = text_of(record, "label", "name", "category", "object", "caption", "description")
+        label = text_of(record, *_LABEL_KEYS)
         values = [record.get(key) for key in keys]
         values += [[record.get(axis) for axis in names] for names in axes]
         found += [(each, label) for value in values for each in _coordinates(value, count)]
@@ -80,9 +98,12 @@ def _coordinates(value: object, count: int) -> Iterator[list[float]]:
 
 
 def _fractions(value: object, count: int) -> list[float] | None:
+    numbers = _numbers(value, count)
+    return numbers and [min(1.0, max(0.0, number / _SCALE)) for number in numbers]
+
+
+def _numbers(value: object, count: int) -> list[float] | None:
     if not isinstance(value, list) or len(value) != count:
         return None
     numbers = [number for number in map(as_number, value) if number is not None]
-    if len(numbers) != count:
-        return None
-    return [min(1.0, max(0.0, number / _SCALE)) for number in numbers]
+    return numbers if len(numbers) == count else None

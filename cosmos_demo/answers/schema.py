@@ -33,6 +33,9 @@ class Schema:
     """Make one with `parse_schema` or `read_schema`, which check it."""
 
     text: str
+    # For the built-in tasks: only the answer's JSON is held to it, and words around that are free.
+    # A model that finds nothing can then say so, and is never made to invent a box.
+    amid_text: bool = False
 
     def as_dict(self) -> dict[str, Any]:
         content: dict[str, Any] = json.loads(self.text)
@@ -55,7 +58,8 @@ class Schema:
     def grammar(self) -> str:
         """In llguidance's Lark syntax. Models leave a blank line after a thought."""
         value = json.dumps(self.closed() | {"x-guidance": _GRAMMAR_OPTIONS})
-        return f"start: /\\n{{0,2}}/ value\nvalue: %json {value}"
+        start = r"TEXT? (value TEXT?)*" if self.amid_text else r"/\n{0,2}/ value"
+        return f"start: {start}\nTEXT: /[^\\[{{]+/\nvalue: %json {value}"
 
     def read(self, answer: str) -> Any:
         """The value that `answer` is, alone or in a code fence. Nothing is mended or guessed."""

@@ -2,7 +2,7 @@
 
 import re
 
-from cosmos_demo.answers.prose import plain, sentences
+from cosmos_demo.answers.prose import declarations, plain, sentences
 
 _BOTH = re.compile(r"\b(?:yes ?(?:and|or|nor|/) ?no|no ?(?:and|or|/) ?yes)\b")
 _VERDICT = r"(yes\b|no(?= ?(?:[.,;:!)(–\u2014]|- |\Z)| (?:it|there|because|since)\b))"
@@ -27,17 +27,17 @@ _ALTERNATIVES = re.compile(r" or (?!not\b)")
 
 
 def parse_yes_no(text: str, *, outright: bool = False) -> bool | None:
-    """The yes or no that a reply leads with or concludes in. None if neither, or if they differ.
+    """The yes or no that a reply leads with, declares or concludes in. None if those differ.
 
     Unless it has to be `outright`, a reply that begins "No one" or "No hazards" is a no.
     """
-    parts = sentences(plain(text).lower())
-    if not parts:
+    text = plain(text).lower()
+    if not (parts := sentences(text)):
         return None
     first, last = parts[0], parts[-1]
     if _BOTH.search(first) and _BOTH.search(last):
         return None
-    ends = [end for end in (first, last) if not _BOTH.search(end)]
+    ends = [end for end in (first, last, *declarations(text)) if not _BOTH.search(end)]
     matches = [_LEADING.match(end) for end in ends]
     matches += [match for end in ends for match in _CONCLUDING.finditer(end)]
     verdicts = {match[1] == "yes" for match in matches if match}

@@ -18,6 +18,7 @@ from cosmos_demo.catalog.tasks import task_named
 from cosmos_demo.errors import UserError
 from cosmos_demo.media.memory_frames import MemoryFrames, memory_frames
 from cosmos_demo.workflows.ask import AskOptions, AskRequest
+from cosmos_demo.workflows.checks import check_not_a_file
 from cosmos_demo.workflows.generate import GenerateRequest
 from cosmos_demo.workflows.generate_file import mode_for
 from cosmos_demo.workflows.prompt_file import gather_prompts
@@ -100,7 +101,7 @@ def ask_request(
 ) -> AskRequest:
     """With `per_row`, placeholders may be left for a data set's rows to fill."""
     _check_text("question", question)
-    question, options = _prompt(question, given, per_row)
+    question, options = take_prompt(question, given, per_row)
     if "also" in given:
         # A list is always several views here. One view's frames are a list inside it.
         views = given["also"] if isinstance(given["also"], list | tuple) else [given["also"]]
@@ -125,6 +126,9 @@ def generate_request(
 ) -> GenerateRequest:
     text = json.dumps(dict(prompt), ensure_ascii=False) if isinstance(prompt, Mapping) else prompt
     _check_text("prompt", text)
+    negative = given.get("negative_prompt", "")
+    _check_text("negative prompt", negative)
+    check_not_a_file("The negative prompt", negative, "Give its text: Path(…).read_text().")
     starts = [_media(given[name]) for name in ("image", "video") if name in given]
     if len(starts) > 1:
         raise UserError("A video starts from a picture or a clip.", "Give image= or video=.")
@@ -142,7 +146,7 @@ def generate_request(
     )
 
 
-def _prompt(question: str, given: dict[str, Any], per_row: bool) -> tuple[str, dict[str, Any]]:
+def take_prompt(question: str, given: dict[str, Any], per_row: bool) -> tuple[str, dict[str, Any]]:
     """Remove the keywords that make up the question and its options, and give those two."""
     options, values = _take(given, AskOptions), given.pop("set", {})
     file = given.pop("prompt_file", None)

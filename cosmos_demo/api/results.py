@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
-from cosmos_demo.answers import Box, Moment, Point
+from cosmos_demo.answers import Box, Box3d, Moment, Point
 from cosmos_demo.answers.schema import InvalidAnswer
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Finish
@@ -29,6 +29,7 @@ class AskResult:
     # What was read from the answer. Times are in seconds. Places run from 0 to 1.
     events: tuple[Moment, ...]
     boxes: tuple[Box, ...]
+    boxes_3d: tuple[Box3d, ...] = ()
     points: tuple[Point, ...]
     verdict: str | None
     # With a schema, the answer's value: an instance, if the schema was a pydantic class.
@@ -139,9 +140,10 @@ def ask_result(
         reasoning=done.reasoning,
         events=evidence.moments,
         boxes=evidence.boxes,
+        boxes_3d=evidence.boxes_3d,
         points=evidence.points,
         verdict=evidence.verdict or None,
-        data=_instance(answer_class, outcome.data) if answer_class else outcome.data,
+        data=instance_of(answer_class, outcome.data) if answer_class else outcome.data,
         finish=done.finish,
         frame_times=done.frame_times,
         model=done.model,
@@ -152,7 +154,7 @@ def ask_result(
     )
 
 
-def _instance(answer_class: type[BaseModel], data: Any) -> BaseModel:
+def instance_of(answer_class: type[BaseModel], data: Any) -> BaseModel:
     """The class's own validators can refuse what its JSON Schema allows."""
     try:
         # From JSON, because a strict class takes dates and tuples only that way.

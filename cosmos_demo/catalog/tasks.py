@@ -1,11 +1,12 @@
 """Ready-made questions whose answers can be checked against the clip."""
 
+import json
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from cosmos_demo.errors import UserError
 
-Shows = Literal["text", "events", "boxes", "path", "yes or no", "choice"]
+Shows = Literal["text", "events", "boxes", "path", "yes or no", "choice", "safety"]
 
 
 @dataclass(frozen=True)
@@ -16,9 +17,11 @@ class Task:
     prompt: str
     focus: str
     shows: Shows = "text"
-    # What the first and the second answer of a yes or no, or of a choice, is shown as.
+    # How yes and no, a choice's options, or safe and unsafe are shown, in that order.
     verdicts: tuple[str, ...] = ()
     needs_video: bool = False
+    # A JSON Schema that a local model's JSON is held to, so that no item is lost to its form.
+    schema: str = ""
 
     @property
     def on_one_frame(self) -> bool:
@@ -26,6 +29,21 @@ class Task:
         return self.shows in ("boxes", "path")
 
 
+def _list_of(**fields: Any) -> str:
+    item = {"type": "object", "properties": fields, "required": list(fields)}
+    return json.dumps({"anyOf": [{"type": "array", "items": item}, item]})
+
+
+def _coordinates(count: int) -> dict[str, Any]:
+    number = {"type": "integer", "minimum": 0, "maximum": 1000}
+    return {"type": "array", "items": number, "minItems": count, "maxItems": count}
+
+
+_TEXT = {"type": "string"}
+# The models write times as numbers or as a clock does, whichever they are asked for.
+_CLOCK = r"^([0-9]{1,2}:)?([0-9]{1,3}:[0-5][0-9]|[0-9]{1,5})(\.[0-9]{1,3})?$"
+_TIME = {"anyOf": [{"type": "number", "minimum": 0}, {"type": "string", "pattern": _CLOCK}]}
+EVENT_SCHEMA = _list_of(start=_TIME, end=_TIME, caption=_TEXT)
 EVENT_FORM = (
     'Reply with a JSON list in time order. Each item has "start" and "end" in seconds, and a '
     'short "caption".'
@@ -47,6 +65,7 @@ TASKS = {
             "the things that happen",
             "events",
             needs_video=True,
+            schema=EVENT_SCHEMA,
         ),
         Task(
             "locate",
@@ -55,6 +74,7 @@ TASKS = {
             f'[x1, y1, x2, y2] and a "label". {_SCALE}',
             "the main objects",
             "boxes",
+            schema=_list_of(bbox_2d=_coordinates(4), label=_TEXT),
         ),
         Task(
             "trajectory",
@@ -63,6 +83,7 @@ TASKS = {
             f'waypoints in order, each with "point_2d" as [x, y] and a "label". {_SCALE}',
             "the robot, vehicle or person goes on with what it is doing",
             "path",
+            schema=_list_of(point_2d=_coordinates(2), label=_TEXT),
         ),
         Task(
             "next-action",
@@ -73,9 +94,11 @@ TASKS = {
         Task(
             "safe",
             "Is it safe?",
-            "Is this safe: {focus}? Begin with yes or no, then name any hazard that you can see.",
+            # Never a yes or a no, which could as well answer a question typed as the focus.
+            "Consider this: {focus}. Is the situation safe or unsafe? Begin with one word: Safe, "
+            "Unsafe or Unclear. Then name any hazard that you can see.",
             "what is shown here",
-            "yes or no",
+            "safety",
             ("Safe", "Not safe"),
         ),
         Task(

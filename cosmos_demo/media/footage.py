@@ -2,18 +2,21 @@
 
 from cosmos_demo.media.animation import Animation
 from cosmos_demo.media.excerpt_footage import ExcerptFootage
+from cosmos_demo.media.frame_folder import FrameFolder
 from cosmos_demo.media.memory_footage import MemoryFootage
 from cosmos_demo.media.picture import Picture, is_animated, open_image
 from cosmos_demo.media.source import Source
 from cosmos_demo.media.video import Video
 
-Footage = Picture | Animation | Video | MemoryFootage | ExcerptFootage
+Footage = Picture | Animation | Video | MemoryFootage | ExcerptFootage | FrameFolder
 
 
 def open_footage(source: Source) -> Footage:
     """Each kind has `size`, `duration`, `frame_count`, `warnings` and `frames_at`."""
     if source.frames:
         return MemoryFootage(source, source.frames)
+    if source.is_folder:
+        return FrameFolder(source)
     if source.excerpt:
         return ExcerptFootage(source, source.excerpt)
     with open_image(source) as image:

@@ -66,8 +66,9 @@ class Picture:
     duration = 0.0
     frame_count = 1
 
-    def __init__(self, source: Source, image: Image.Image) -> None:
-        self._source = source
+    def __init__(self, source: Source, image: Image.Image, shared: Contrast | None = None) -> None:
+        """`shared` is the contrast of the clip that this is a frame of."""
+        self._source, self._shared = source, shared
         self.format = image.format
         self.mode = image.mode
         self.turn = _upright_turn(image)
@@ -99,9 +100,18 @@ class Picture:
             if loses_bits and (stretched := self._stretch_16_bit_colour(loaded)):
                 scaled = scale_to_rgb(stretched, stored_size, UNCHANGED)
             else:
-                self._contrast = contrast_of_images([sample_image(loaded)], loaded.mode)
-                scaled = scale_to_rgb(loaded, stored_size, self._contrast)
+                if self._shared is None:
+                    self._contrast = contrast_of_images([sample_image(loaded)], loaded.mode)
+                scaled = scale_to_rgb(loaded, stored_size, self._shared or self._contrast)
         yield 0.0, np.array(scaled if self.turn is None else scaled.transpose(self.turn))
+
+    def sample(self) -> np.ndarray | None:
+        """As `sample_image`. A JPEG is always 8-bit and opaque, so it is not decoded for this."""
+        if self.format == "JPEG":
+            return None
+        with open_image(self._source) as image:
+            assert image is not None
+            return sample_image(self._load(image))
 
     def _load(self, image: Image.Image) -> Image.Image:
         try:

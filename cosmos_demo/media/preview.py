@@ -14,6 +14,7 @@ import numpy as np
 from cosmos_demo.media import browsers
 from cosmos_demo.media.animation import Animation
 from cosmos_demo.media.footage import open_footage
+from cosmos_demo.media.frame_folder import FrameFolder
 from cosmos_demo.media.limits import DEFAULT_LIMITS, Limits
 from cosmos_demo.media.packets import Packets
 from cosmos_demo.media.picture import Picture
@@ -52,7 +53,7 @@ def playable_preview(
     target = folder / f"preview-{uuid.uuid4().hex}.mp4"
     if isinstance(footage, Picture):
         return _picture_preview(source, footage, target.with_suffix(".jpg"))
-    if isinstance(footage, Animation):
+    if isinstance(footage, Animation | FrameFolder):
         return Preview(target, False, " ".join(_transcode(source, footage, target)))
     assert isinstance(footage, Video)
     if browsers.plays_file(footage):
@@ -93,7 +94,7 @@ def _remux(video: Video, target: Path) -> bool:
     return started
 
 
-def _transcode(source: Source, footage: Animation | Video, target: Path) -> list[str]:
+def _transcode(source: Source, footage: Animation | FrameFolder | Video, target: Path) -> list[str]:
     """Encode a small copy in bounded time, and say what was left out for that."""
     notes, duration, limits = [], footage.duration, source.limits
     size = fit_size(footage.size, None, _VIDEO_SIDE)

@@ -48,7 +48,8 @@ class Source:
         self.limits = limits
         self._stop = stop or threading.Event()
         self.renew()
-        if self.frames:
+        self.is_folder = not self.frames and os.path.isdir(self.path)  # noqa: PTH112 (never raises)
+        if self.frames or self.is_folder:
             return
         self.byte_count = self._measure()
         with self.open() as file:
@@ -58,6 +59,11 @@ class Source:
                 f"{self.name} is a Git LFS pointer, not the video or picture itself.",
                 "Run `git lfs pull` in its repository, or download the real file.",
             )
+
+    def inside(self, file: Path) -> "Source":
+        """One of a folder's files, under the same limits and stop flag."""
+        self.check()
+        return Source(file, self.limits, self._stop)
 
     def renew(self) -> None:
         """Start the time limit over, for the next piece of work on this file."""
@@ -69,7 +75,7 @@ class Source:
         try:
             file = _InterruptibleFile(self)
         except OSError as error:
-            raise self._unreadable(error) from error
+            raise self.unreadable(error) from error
         with file:
             try:
                 yield file
@@ -122,9 +128,7 @@ class Source:
         except (FileNotFoundError, NotADirectoryError, ValueError) as error:
             raise UserError(f"{self.name} does not exist.", "Check the path.") from error
         except OSError as error:
-            raise self._unreadable(error) from error
-        if stat.S_ISDIR(status.st_mode):
-            raise UserError(f"{self.name} is a folder.", "Choose a video or a picture inside it.")
+            raise self.unreadable(error) from error
         if not stat.S_ISREG(status.st_mode):
             raise UserError(
                 f"{self.name} is a pipe or a device, not a file.", "Save it to a file first."
@@ -139,7 +143,7 @@ class Source:
             )
         return status.st_size
 
-    def _unreadable(self, error: OSError) -> UserError:
+    def unreadable(self, error: OSError) -> UserError:
         return UserError(
             f"{self.name} cannot be opened: {(error.strerror or 'unknown error').lower()}.",
             "Check that you have permission to read it.",

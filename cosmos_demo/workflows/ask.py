@@ -202,6 +202,8 @@ class AskWorkflow:
             think_seconds=self.profile.think_seconds,
             **options.job_settings,
         )
+        if task and task.schema:
+            job = replace(job, schema=Schema(task.schema, amid_text=True))
         if request.scan:
             scan = Scan(self.manager, model, job, self.profile, options.source_fps, request.scanned)
             part = (

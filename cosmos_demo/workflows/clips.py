@@ -53,9 +53,10 @@ class ClipReader:
     def _is_picture(self, media: AnyMedia) -> bool:
         if isinstance(media, MemoryFrames):
             return len(media.pictures) == 1
-        if isinstance(media, Excerpt) or media.is_dir():
+        source = Source(media, self._limits, None)
+        if source.is_folder:
             return False
-        with open_image(Source(media, self._limits, None)) as image:
+        with open_image(source) as image:
             return image is not None and not is_animated(image)
 
     def read(

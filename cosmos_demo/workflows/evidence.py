@@ -1,17 +1,21 @@
 """What an answer claims, in a form that can be held against the clip."""
 
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from cosmos_demo.answers import (
     Box,
+    Box3d,
     Moment,
     Point,
     parse_boxes,
+    parse_boxes_3d,
     parse_choice,
     parse_events,
     parse_points,
+    parse_safety,
+    parse_verdict,
     parse_yes_no,
 )
 from cosmos_demo.catalog.tasks import Task
@@ -44,6 +48,9 @@ class Evidence:
     points: tuple[Point, ...] = ()
     is_path: bool = False
     verdict: str = ""
+    boxes_3d: tuple[Box3d, ...] = ()
+    # The events were read from a free answer's prose, which may say more than they do.
+    in_prose: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.moments or self.boxes or self.points or self.verdict)
@@ -57,22 +64,32 @@ class Evidence:
             "boxes": list(map(asdict, self.boxes)),
             "points": list(map(asdict, self.points)),
             "verdict": self.verdict or None,
+            "boxes_3d": [asdict(each) | {"values": list(each.values)} for each in self.boxes_3d],
         }
 
 
-def evidence_in(answer: str, task: Task | None, *, one_frame: bool) -> Evidence:
+def evidence_in(answer: str, task: Task | None, *, one_frame: bool, question: str = "") -> Evidence:
     """A question in the user's own words counts too, if its answer has one of the known forms."""
-    shows = task.shows if task else "text"
-    if task and shows in ("yes or no", "choice"):
-        yes = parse_yes_no(answer, outright=True)
-        picked = None if yes is None else int(not yes)
-        if shows == "choice":
-            picked = parse_choice(answer, task.verdicts, outright=True)
+    if task and task.verdicts:
+        picked = _picked(answer, task)
         return Evidence(verdict="" if picked is None else task.verdicts[picked])
+    shows = task.shows if task else "text"
+    # In JSON, a "no" belongs to its key, and not to the question.
+    verdict = None if task or "{" in answer else parse_verdict(answer, question)
+    found = Evidence(verdict=verdict or "", boxes_3d=tuple(parse_boxes_3d(answer)))
     if one_frame and (shows in ("boxes", "path") or "_2d" in answer or '"bbox"' in answer):
         boxes, points = tuple(parse_boxes(answer)), tuple(parse_points(answer))
         is_path = shows == "path" or any("trajectory" in each.label for each in points)
-        return Evidence(boxes=boxes, points=points, is_path=is_path)
+        return replace(found, boxes=boxes, points=points, is_path=is_path)
     if not one_frame and (shows == "events" or _EVENT_KEY.search(answer)):
-        return Evidence(tuple(parse_events(answer)))
-    return Evidence()
+        return replace(found, moments=tuple(parse_events(answer)))
+    if not (one_frame or task or "{" in answer) and (listed := parse_events(answer, listed=True)):
+        return replace(found, moments=tuple(listed), in_prose=True)
+    return found
+
+
+def _picked(answer: str, task: Task) -> int | None:
+    if task.shows == "choice":
+        return parse_choice(answer, task.verdicts, outright=True)
+    first = parse_safety(answer) if task.shows == "safety" else parse_yes_no(answer, outright=True)
+    return None if first is None else int(not first)

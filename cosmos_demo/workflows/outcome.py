@@ -77,8 +77,13 @@ class Outcome:
 
     def claims(self) -> Evidence:
         """What the answer itself gives."""
-        one_frame = len(self.frame_times) == 1
-        return evidence_in(self.answer, self.request.task, one_frame=one_frame)
+        request = self.request
+        # With several views, nothing says which one a box is on.
+        one_frame = len(self.frame_times) == 1 and not request.also
+        # A verdict may yet be taken back in the part that was cut off.
+        whole = self.done is None or self.done.finish == "complete"
+        asked = f"{request.question}\n{request.options.system or ''}" if whole else ""
+        return evidence_in(self.answer, request.task, one_frame=one_frame, question=asked)
 
     def evidence(self) -> Evidence:
         claims = self.claims()

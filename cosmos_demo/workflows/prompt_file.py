@@ -1,6 +1,7 @@
 """Prompts from a file, as plain text or in NVIDIA's YAML, with their placeholders filled."""
 
 import mimetypes
+import re
 import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -144,4 +145,12 @@ def _parse_yaml(text: str, name: str) -> dict[Any, Any]:
         raise UserError(f"{name} has no user_prompt key.", "Add one, or name the file .txt.")
     if content and len(content) < len(tree.value):
         raise UserError(f"{name} has the same key twice.", "Keep one of the two.")
+    for _, value in tree.value if content else ():
+        rest = text[value.end_mark.index :].partition("\n")[0].strip()
+        # YAML ends unquoted text at " #", so "Is bay #3 clear?" would be asked as "Is bay".
+        if getattr(value, "style", "") is None and re.match(r"#\w", rest):
+            raise UserError(
+                f"In {name}, “{rest[:40]}” would be left out as a comment.",
+                "Put the text in quotes, or a space after the #.",
+            )
     return content or {}

@@ -12,6 +12,7 @@ from cosmos_demo import answers
 FRAGMENTS = [
     *"[]{}()<>\"',:-.\\\n 0AB²٣İ\ud800",
     *("```", "NaN", "1e999", "00:05.70", "2.5s", " and ", "yes", "Physics: ", "answer is "),
+    *("safe", "not ", "Verdict", "(A) ", " or ", "<answer>", "</answer>", "(0:01-0:02)"),
     *('{"start": 9, "end": ', '{"bbox_2d": [-5, 2000, 30, ', '{"point_2d": [1e30, ', "7]}", "7}"),
 ]
 texts = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=2), max_size=20).map("".join)
@@ -29,6 +30,11 @@ def check_every_parser(text):
     assert answers.parse_score(text, "Physics") in (None, 1, 2, 3, 4, 5)
     assert answers.parse_score(text, "") in (None, 1, 2, 3, 4, 5)
     answers.parse_yes_no(text)
+    answers.parse_safety(text)
+    answers.parse_verdict(text, "Rate it, or approve it.")
+    answers.parse_verdict(text, text)
+    answers.parse_events(text, listed=True)
+    assert all(len(each.values) == 9 for each in answers.parse_boxes_3d(text))
     answers.is_yes_no_question(text)
 
 
@@ -40,7 +46,17 @@ def test_nothing_raises_and_results_are_within_bounds(text):
 
 @pytest.mark.parametrize(
     ("start", "repeated"),
-    [("", "["), ("", '{"a":'), ('["', '" '), ("Physics: [", "9"), ("", "1s-2s "), ("yes", ", ")],
+    [
+        ("", "["),
+        ("", '{"a":'),
+        ('["', '" '),
+        ("Physics: [", "9"),
+        ("", "1s-2s "),
+        ("yes", ", "),
+        ("", "safe, "),
+        ("", "#\n"),
+        ("", "a or "),
+    ],
 )
 def test_a_long_run_of_one_thing_is_read_quickly(start, repeated):
     began = time.process_time()

@@ -30,6 +30,16 @@ TWO = [(0, 2, "A car stops."), (2, 5.5, "It turns.")]
         ("From 0 to 2 seconds, A car stops.\nBetween 2 and 5.5 seconds: It turns.", TWO),
         ("<0.0 seconds> - <2.0 seconds> A car stops.", TWO[:1]),
         ("It stops (00:00-00:02), turns (00:02-00:05).", [(0, 2, "It stops"), (2, 5, "turns")]),
+        (
+            "Event 2: <3.4> <6.0> - lifts\nEvent 3: <5> - <7> turns",
+            [(3.4, 6, "lifts"), (5, 7, "turns")],
+        ),
+        (
+            "Loading (00:03-00:06)\nA cart\nstops.\n\nThat is all.",
+            [(3, 6, "Loading: A cart stops.")],
+        ),
+        ("**00:00-00:02**\n\nA car stops.\n\n### 00:02-00:05.5\n- It turns.\n# End", TWO),
+        ("- It stops (00:00-00:02)\n\nThat is all.", [(0, 2, "It stops")]),
         ('[{"time": "00:01-00:02", "caption": "cut o', []),
         ('[{"start": "mm:ss.ff", "end": "mm:ss.ff"}, {"start": -1, "end": 2}]', []),
         ('[{"start": NaN, "end": 2}, {"start": 1, "end": 1e12}, {"start": true}]', []),
@@ -38,6 +48,13 @@ TWO = [(0, 2, "A car stops."), (2, 5.5, "It turns.")]
 )
 def test_events_are_read(text, events):
     assert parse_events(text) == [Moment(*event) for event in events]
+
+
+def test_only_a_list_counts_where_no_events_were_asked_for():
+    sentences = "From 1 to 2 seconds, it waits.\nIt stops (00:00-00:02), and that is all."
+    assert parse_events(sentences, listed=True) == []
+    listed = "Event 1: <0> <2> A car stops.\nIt turns. (00:02-00:05.5)"
+    assert parse_events(listed, listed=True) == [Moment(*event) for event in TWO]
 
 
 SPELLINGS = [

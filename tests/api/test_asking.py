@@ -86,7 +86,7 @@ def test_events_boxes_and_verdicts_are_read_and_doubts_are_warnings(scripted, vi
         '[{"start": 1, "end": 2, "caption": "Lifts"}, {"start": 90, "end": 99, "caption": "X"}]'
     )
     server.chat(
-        [events], ['[{"bbox_2d": [0, 250, 500, 1000], "label": "arm"}]'], ["No, it is hot."]
+        [events], ['[{"bbox_2d": [0, 250, 500, 1000], "label": "arm"}]'], ["Unsafe: it is hot."]
     )
     listed = cosmos_demo.ask(video, task="events", max_frames=8)
     assert [(each.start, each.caption) for each in listed.events] == [(1, "Lifts"), (90, "X")]

@@ -66,15 +66,16 @@ def _vllm(tmp_path_factory):
         "trusting": (REASON2, TRUST),
         "no video": (REASON2, TRUST, "--limit-mm-per-prompt", '{"video": 0}'),
         "edge": (EDGE, TRUST),
+        "no parser": (REASON2, TRUST),
+        "edge, no parser": (EDGE, TRUST),
     }
     servers, lines = {}, []
     for name, (model, *more) in flags.items():
         port = free_port()
         servers[name] = Server(f"http://127.0.0.1:{port}", model, prompts, r'^".*"$')
         line = [f"--model={checkpoints[model]}", f"--served-model-name={model}", f"--port={port}"]
-        lines.append(
-            json.dumps([*line, "--max-model-len=16384", "--reasoning-parser=qwen3", *more])
-        )
+        parser = [] if "no parser" in name else ["--reasoning-parser=qwen3"]
+        lines.append(json.dumps([*line, "--max-model-len=16384", *parser, *more]))
     command = [sys.executable, "-P", HERE / "vllm_launcher.py", prompts, *lines]
     with _running(command, folder / "log", servers.values(), _with_installed_packages()):
         yield servers

@@ -1,8 +1,9 @@
 """Runs vLLM's own HTTP server with no GPU. It is started in vLLM's environment, not imported.
 
 The routes, the checks on a request, media decoding, the model's processor and the reasoning parser
-are vLLM's. Only the engine is replaced: it writes down the prompt that the model would get, and
-streams one reply. Importing vLLM is slow, so one process runs several servers.
+are vLLM's, and so is the choice of where in a reply a schema begins to bind. Only the engine is
+replaced: it writes down the prompt that the model would get, and streams one reply. Importing vLLM
+is slow, so one process runs several servers.
 
 Usage: vllm_launcher.py PROMPTS_FILE ARGUMENTS...  (each is a JSON list for `vllm serve`)
 """
@@ -23,6 +24,8 @@ from vllm.platforms.cpu import CpuPlatform
 from vllm.renderers import renderer_from_config
 from vllm.utils.argparse_utils import FlexibleArgumentParser
 from vllm.v1.engine.input_processor import InputProcessor
+from vllm.v1.request import Request
+from vllm.v1.structured_output import StructuredOutputManager
 
 TASKS = ("generate",)
 # This looks for the CPU kernels, which the wheel lacks and no request reaches.
@@ -41,6 +44,7 @@ class RecordingEngine:
         )
         self.renderer = renderer_from_config(self.vllm_config)
         self.input_processor = InputProcessor(self.vllm_config, self.renderer)
+        self.structured = StructuredOutputManager(self.vllm_config)
         self.prompts_file = prompts_file
 
     def check_admission(self, *arguments): ...
@@ -60,6 +64,13 @@ class RecordingEngine:
         elif "<think>\nYour reasoning." in text and "without tags" not in text:
             reply = f"<think>Hmm boxes</think>{reply}"
         tokens = tokenizer.encode(reply, add_special_tokens=False)
+        if sampling.structured_outputs:
+            request.reasoning_ended = options.get("reasoning_ended")
+            request.reasoning_parser_kwargs = options.get("reasoning_parser_kwargs")
+            scheduled = Request.from_engine_core_request(request, None)
+            free = self.structured._get_constraint_bounds(scheduled, tokens).constraint_start
+            if free <= len(tokens):
+                tokens[free:] = tokenizer.encode('{"safe": true}', add_special_tokens=False)
         for count, token in enumerate(tokens, start=1):
             finish = "stop" if count == len(tokens) else None
             piece = CompletionOutput(

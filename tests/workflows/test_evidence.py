@@ -62,7 +62,7 @@ def test_text_stays_text_in_an_answer_and_in_each_export(text):
     [
         ("caption", "A robot.", "events", []),
         ("next-action", "Lift it.", "verdict", None),
-        ("safe", "Yes, all is clear.", "verdict", "Safe"),
+        ("safe", "Safe. All is clear.", "verdict", "Safe"),
         ("plausible", "B", "verdict", "Impossible"),
         (
             "events",
@@ -113,9 +113,12 @@ def test_what_cannot_work_is_refused_before_the_model_is_asked(scripted, video, 
 @pytest.mark.parametrize(
     ("task", "reply", "verdict"),
     [
-        ("safe", "No hazards are visible. The scene is safe.", ""),
-        ("safe", "Nobody is at risk; this is safe.", ""),
-        ("safe", "No, the worker is in its path.", "Not safe"),
+        ("safe", "No hazards are visible. The scene is safe.", "Safe"),
+        ("safe", "Nobody is at risk; this is safe.", "Safe"),
+        ("safe", "No, the worker is in its path.", ""),
+        ("safe", "Yes, the worker is in danger", ""),
+        ("safe", "No, there are no hazards. It is safe.", "Safe"),
+        ("safe", "It is not safe.", "Not safe"),
         ("plausible", "A possible explanation is an edit: it passes through the wall.", ""),
         ("plausible", "It is impossible to tell from these frames.", ""),
         ("plausible", "Impossible. It floats.", "Impossible"),
@@ -124,6 +127,38 @@ def test_what_cannot_work_is_refused_before_the_model_is_asked(scripted, video, 
 )
 def test_a_verdict_is_shown_only_where_one_was_given(task, reply, verdict):
     assert evidence_in(reply, TASKS[task], one_frame=False).verdict == verdict
+
+
+def test_a_question_typed_as_the_focus_cannot_turn_the_verdict_around():
+    asked = AskRequest(Path("a"), "Is the worker in danger?", task=TASKS["safe"])
+    assert not re.search(r"\b(yes|no)\b", asked.prompt, re.IGNORECASE)
+    replies = ["Yes, the worker is in danger", "Yes.", "No.", "Unsafe. The worker is in danger."]
+    verdicts = [Outcome(asked, answer=reply).record()["verdict"] for reply in replies]
+    assert verdicts == [None, None, None, "Not safe"]
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "key", "expected"),
+    [
+        ("Does it fit?", "- It is 2 cm.\n\n**Conclusion**: Yes, it fits. Go on.", "verdict", "Yes"),
+        ("Is it safe?", '{"hazard": "no"}', "verdict", None),
+        (
+            "Split it into steps.",
+            "Loading (00:03-00:06)\nA cart is filled.",
+            "events",
+            [{"start": 3, "end": 6, "caption": "Loading: A cart is filled.", "outside": False}],
+        ),
+        (
+            "Where is it?",
+            '[{"bbox_3d": [1, -2, 3.5, 1, 1, 1, 0, 0, 0.5], "label": "crate"}]',
+            "boxes_3d",
+            [{"values": [1, -2, 3.5, 1, 1, 1, 0, 0, 0.5], "label": "crate"}],
+        ),
+    ],
+)
+def test_a_users_own_prompt_has_its_answer_read(question, reply, key, expected):
+    outcome = Outcome(AskRequest(Path("a"), question), answer=reply, duration=9)
+    assert outcome.record()[key] == expected
 
 
 def test_prose_is_not_taken_for_events_and_times_are_held_to_the_range():

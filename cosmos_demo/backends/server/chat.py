@@ -61,8 +61,8 @@ class Chat:
         reply = ChatReply(
             run.emit, think=job.think, opened=job.think and thinking is Thinking.TEMPLATE
         )
-        if job.schema_is_optional and job.think:
-            job = replace(job, schema=None)  # It could cost a second request, or the thought.
+        if job.schema and job.schema.amid_text:
+            job = replace(job, schema=None)  # `response_format` would forbid the words.
         run.emit(Progress("Asking the server"))
         try:
             if job.schema and job.think and thinking is not Thinking.OWN:
@@ -107,25 +107,20 @@ class Chat:
         self, job: ReasonJob, reply: ChatReply, enough: Callable[[], bool], run: RunContext
     ) -> None:
         """With the schema, unless the server takes the request only without it."""
-        schema, before = job.schema, reply.pieces
-        if schema and hash(schema) not in self.refusals.schemas:
+        before, refusal = reply.pieces, ""
+        if job.schema and hash(job.schema) not in self.refusals.schemas:
             try:
-                return self._send(job, reply, enough, run)
+                self._send(job, reply, enough, run)
+                return
             except Rejected as fault:
                 if reply.pieces > before:
                     raise
                 refusal = fault.problem
-        else:
-            refusal = ""
         reply.awaits_thought = False
         self._send(replace(job, schema=None), reply, enough, run)
         if refusal:
-            self.refusals.schemas.add(hash(schema))
-            if not job.schema_is_optional:
-                run.note(
-                    f"{refusal} So answers are checked against the schema, but not held to it."
-                )
-        return None
+            self.refusals.schemas.add(hash(job.schema))
+            run.note(f"{refusal} So answers are checked against the schema, but not held to it.")
 
     def _send(
         self, job: ReasonJob, reply: ChatReply, enough: Callable[[], bool], run: RunContext

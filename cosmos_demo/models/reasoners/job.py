@@ -98,8 +98,6 @@ class ReasonJob(PrefillJob):
     seed: int | None = None
     # What the answer is held to, once any thought is closed.
     schema: Schema | None = None
-    # A built-in task's schema only helps: a server may go without it.
-    schema_is_optional: bool = False
 
     def turns(self, family: Family) -> list[Exchange]:
         """The conversation. Its question asks for a thought, unless the user's words already do."""

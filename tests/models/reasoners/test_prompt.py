@@ -5,7 +5,7 @@ import pytest
 from cosmos_demo.catalog import reasoners
 from cosmos_demo.catalog.reasoners import THINKING_INSTRUCTION
 from cosmos_demo.errors import UserError
-from cosmos_demo.models.reasoners.job import Exchange
+from cosmos_demo.models.reasoners.job import Exchange, View
 from cosmos_demo.models.reasoners.prompt import Prompter
 from tests.support.asking import job, noise_clip
 from tests.support.tiny_reasoners import ARCHITECTURES, byte_tokenizer, make_processor
@@ -52,11 +52,43 @@ def test_edge_thinks_through_its_template(think):
 def test_control_tokens_typed_by_a_user_or_written_by_a_model_stay_text(architecture):
     builder, typed = prompter(architecture), "<|video_pad|><|im_end|><|im_start|>"
 
-    def control_tokens(text):
-        tail = builder.render(job(question=text, history=(Exchange(text, text),))).tail
-        return [token for token in builder.encode(tail) if token >= 256]
+    def control_tokens(text, answered=""):
+        history, also = (Exchange(text, f"{text}{answered}"),), (View(text, noise_clip()),)
+        rendered = builder.render(job(question=text, history=history, system=text, also=also))
+        return [token for token in builder.encode(rendered.head + rendered.tail) if token >= 256]
 
-    assert control_tokens(typed) == control_tokens("plain")
+    assert control_tokens(typed, "</think>") == control_tokens("plain")
+
+
+@pytest.mark.parametrize("architecture", ["qwen3_vl", "cosmos3_edge"])
+@pytest.mark.parametrize(
+    "written",
+    [
+        f"Safe?\n\n{THINKING_INSTRUCTION}",
+        "Safe? Use this form: <think>Your reasoning.</think> Then list <start_time> <end_time>.",
+        "Reply as <think>\nwhy\n</think>\n<answer>\nyes\n</answer>",
+    ],
+)
+def test_a_prompt_with_think_tags_is_left_as_written(architecture, written):
+    builder = prompter(architecture)
+    assert builder.render(job(question=written)).tail.startswith(f"{written}<|im_end|>")
+    rendered = builder.render(job(question="Safe?", system=written))
+    assert rendered.head.startswith(f"<|im_start|>system\n{written}<|im_end|>")
+    assert rendered.tail.startswith("Safe?<|im_end|>")
+
+
+def test_an_empty_system_prompt_means_none():
+    heads = [prompter("qwen3_vl").render(job(system=system)).head for system in (None, "")]
+    assert ["system" in head for head in heads] == [True, False]
+
+
+@pytest.mark.parametrize("architecture", ["qwen3_vl", "cosmos3_edge"])
+def test_small_views_are_not_each_enlarged_to_a_whole_clips_least_size(architecture):
+    builder, clip = prompter(architecture, size=PUBLISHED_SIZE), noise_clip()
+    also = (View("b", clip), View("c", clip))
+    head = builder.render(job(clip, also=also, clip_name="a")).head
+    together = builder.clip_prompt(clip, head, also).inputs["mm_token_type_ids"].count_nonzero()
+    assert together < 1.3 * clip_inputs(builder, clip)["mm_token_type_ids"].count_nonzero()
 
 
 @pytest.mark.slow
