@@ -9,14 +9,19 @@ import math
 import queue
 import threading
 import time
+import weakref
 from collections.abc import Callable, Generator
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TypeVar
 
 from cosmos_demo.errors import Stopped
 from cosmos_demo.events import Emit, Event, Note, Progress
 
 _POLL_SECONDS = 0.2
 
+Result = TypeVar("Result")
 Events = Generator[Event, None, None]
 # Takes the fraction done, and raises `Stopped` once the work should end.
 Report = Callable[[float], None]
@@ -144,6 +149,48 @@ def stream_events(
             thread.join()
         else:
             run.stop.set()
+
+
+class ComputeThread:
+    """One long-lived thread for the models' work, which it takes one call at a time.
+
+    torch keeps cuBLAS workspaces, cuDNN plans and OpenMP workers for each thread. A new thread for
+    each request would build them again, and lose what was warmed up.
+    """
+
+    def __init__(self) -> None:
+        self._calls: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._starting = threading.Lock()
+        self._thread: threading.Thread | None = None
+        weakref.finalize(self, self._calls.put, None)
+
+    def call(self, work: Callable[[], Result]) -> Result:
+        if threading.current_thread() is threading.main_thread():
+            # It lives as long, Ctrl-C reaches only it, and ZeroGPU must load on it.
+            return work()
+        with self._starting:
+            # Not an executor's thread, which refuses work once the main thread has ended.
+            if not (self._thread and self._thread.is_alive()):
+                self._thread = threading.Thread(
+                    target=_take_calls, args=(self._calls,), name="cosmos-demo-compute", daemon=True
+                )
+                self._thread.start()
+        future: Future[Result] = Future()
+        self._calls.put(partial(contextvars.copy_context().run, _settle, future, work))
+        return future.result()
+
+
+def _take_calls(calls: queue.SimpleQueue[Callable[[], None] | None]) -> None:
+    while call := calls.get():
+        call()
+        del call  # It would keep its models in memory until the next one.
+
+
+def _settle(future: Future[Result], work: Callable[[], Result]) -> None:
+    try:
+        future.set_result(work())
+    except BaseException as error:
+        future.set_exception(error)
 
 
 def part_of(report: Report, start: float, end: float) -> Report:

@@ -4,7 +4,6 @@ A worker is a fork, so it has the pool as it was. What it caches may be gone by 
 """
 
 import logging
-import threading
 from collections.abc import Generator
 from contextlib import closing
 
@@ -17,21 +16,21 @@ from cosmos_demo.engines.zerogpu.duration import seconds_for
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Event, Progress
 from cosmos_demo.models.loaded import Job
-from cosmos_demo.run import RunContext, stream_events
+from cosmos_demo.run import ComputeThread, RunContext, stream_events
 
 
 class Workers:
     def __init__(self, pool: Pool) -> None:
         # A stopped job may still be in its last layer when the next one comes.
-        computing = threading.Lock()
+        thread = ComputeThread()
 
         def compute(model: Model, job: Job) -> Generator[Event | UserError, None, None]:
             def work(run: RunContext) -> None:
-                with computing, surviving_oom(pool, model):
+                with surviving_oom(pool, model):
                     pool.run(model.key, job, run)
 
             try:
-                yield from stream_events(work)
+                yield from stream_events(lambda run: thread.call(lambda: work(run)))
             except UserError as error:
                 # Raised, it would arrive as the name of its class, and cost the worker too.
                 yield UserError(error.problem, error.remedy)
