@@ -10,9 +10,10 @@ from cosmos_demo.backends.registry import BACKENDS, backend_named
 from cosmos_demo.catalog import Model
 from cosmos_demo.engines.planner import Overrides, pick, plans_for
 from cosmos_demo.engines.pool import Pool
+from cosmos_demo.errors import UserError
 from cosmos_demo.hardware import Hardware
-from cosmos_demo.models.loaded import LoadRequest, release_memory
-from cosmos_demo.models.plan import Builds, BuildStatus, Plan
+from cosmos_demo.models.loaded import LoadRequest, NotFinite, release_memory
+from cosmos_demo.models.plan import OVERFLOWED, Builds, BuildStatus, Plan
 from cosmos_demo.run import RunContext
 
 
@@ -69,8 +70,29 @@ class Loader:
                 failed[plan.build_key] = status = BuildStatus("failed", f"{failure}{until}")
                 if failure.temporary:
                     self.avoided.setdefault(model.key, {})[plan.build_key] = status
+                run.note(f"{plan.label}: {status.reason}")
+            except NotFinite:
+                if not self.step_up(model, load, run):
+                    raise
             release_memory()
-            run.note(f"{plan.label}: {status.reason}")
+
+    def step_up(self, model: Model, load: LoadRequest, run: RunContext) -> bool:
+        """After `load` overflowed, avoid FP16 until a restart. False if nothing wider can run."""
+        if load.plan.arithmetic != "fp16":
+            return False
+        hardware, overflowed = self.hardware(), {load.plan.build_key: OVERFLOWED}
+        try:
+            plan = self.pick(
+                model, hardware, {**self.builds(model, load.folder, hardware), **overflowed}
+            )
+        except UserError:
+            return False
+        self.avoided.setdefault(model.key, {}).update(overflowed)
+        run.note(
+            f"{model.name} overflowed in FP16, so it computes in {plan.arithmetic.upper()} until "
+            "the app restarts, which is slower."
+        )
+        return True
 
     def _all_but_pytorch(self, model: Model) -> dict[str, BuildStatus]:
         return {

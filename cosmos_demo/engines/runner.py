@@ -3,7 +3,8 @@
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from cosmos_demo.backends.base import BeyondLimits
@@ -14,10 +15,11 @@ from cosmos_demo.engines.pool import Pool
 from cosmos_demo.engines.recovery import surviving_oom
 from cosmos_demo.engines.scheduler import Scheduler, Ticket
 from cosmos_demo.errors import Stopped, UserError, is_out_of_memory
+from cosmos_demo.events import Answer, Event, Thought
 from cosmos_demo.models.kinds import kind_of
-from cosmos_demo.models.loaded import Job
+from cosmos_demo.models.loaded import Job, NotFinite
 from cosmos_demo.models.plan import Plan
-from cosmos_demo.run import RunContext
+from cosmos_demo.run import ComputeThread, RunContext
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Runner:
     loader: Loader
     scheduler: Scheduler
     plan: Callable[[Model], Plan]
+    thread: ComputeThread = field(default_factory=ComputeThread)
 
     def run(self, ticket: Ticket, model: Model, job: Job | None) -> None:
         try:
@@ -34,7 +37,7 @@ class Runner:
             return self._serve(ticket, model, model.key, job)
         except BeyondLimits as beyond:
             reason = str(beyond)
-        if self.loader.overrides.backend:
+        if self.loader.overrides.for_model(model).backend:
             raise UserError(reason, "Ask for less, or leave the backend to the app.")
         ticket.run.note(f"{reason} So it runs on PyTorch.")
         return self._serve(ticket, model, fallback_key(model), job)
@@ -60,7 +63,13 @@ class Runner:
         self, ticket: Ticket, model: Model, key: str, folder: Path | None, job: Job | None
     ) -> bool:
         """False if `key` is not loaded when the turn comes, and no `folder` was given."""
-        with self.scheduler.turn(ticket) as run, surviving_oom(self.pool, model):
+        with self.scheduler.turn(ticket) as run:
+            return self.thread.call(partial(self._load_and_compute, model, key, folder, job, run))
+
+    def _load_and_compute(
+        self, model: Model, key: str, folder: Path | None, job: Job | None, run: RunContext
+    ) -> bool:
+        with surviving_oom(self.pool, model):
             if self.pool.has_died(key):
                 self.pool.unload(key)
                 run.note(f"{model.name}'s server had stopped, so it was started again.")
@@ -69,18 +78,38 @@ class Runner:
                     return False
                 self.loader.load(model, key, folder, run)
             if job is not None:
-                self._compute(model, key, job, run)
+                self._compute_or_step_up(model, key, job, run)
         return True
 
+    def _compute_or_step_up(self, model: Model, key: str, job: Job, run: RunContext) -> None:
+        """A job that overflows FP16 runs again in FP32, unless some of its reply has been shown."""
+        shown = False
+
+        def emit(event: Event) -> None:
+            nonlocal shown
+            shown = shown or isinstance(event, Thought | Answer)
+            run.emit(event)
+
+        try:
+            return self._compute(model, key, job, run.emitting_to(emit))
+        except NotFinite:
+            load = self.loader.requests[key]
+            if not self.loader.step_up(model, load, run):
+                raise
+        if shown:
+            raise UserError(f"{model.name} overflowed in FP16 during this reply.", "Ask again.")
+        self.loader.load(model, key, load.folder, run)
+        return self._compute(model, key, job, run)
+
     def _compute(self, model: Model, key: str, job: Job, run: RunContext) -> None:
-        """A model that met a bug, or whose engine failed, is unloaded."""
+        """A model that met a bug or NaN, or whose engine failed, is unloaded."""
         try:
             self.pool.run(key, job, run)
         except Exception as error:
             load = self.loader.requests[key]
             shown = backend_named(load.plan.backend).record_failure(model, load, error)
             usual = isinstance(error, Stopped | UserError | BeyondLimits) or is_out_of_memory(error)
-            if shown or not usual:
+            if shown or not usual or isinstance(error, NotFinite):
                 _release_frames(error)
                 self.pool.unload(key)
             if shown:

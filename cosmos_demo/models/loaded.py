@@ -7,9 +7,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
+from cosmos_demo.errors import UserError
 from cosmos_demo.hardware import Hardware
 from cosmos_demo.models.plan import Plan
 from cosmos_demo.run import RunContext
+
+
+class NotFinite(UserError):
+    """A model computed infinities or NaN, which its caches may still hold."""
+
+    def __init__(
+        self,
+        problem: str = "The model computed values that are not numbers.",
+        remedy: str = "Its weights may be damaged, or overflow in FP16. "
+        "Try another model or a newer GPU.",
+    ) -> None:
+        super().__init__(problem, remedy)
 
 
 class Job(Protocol):

@@ -95,6 +95,8 @@ class BuildStatus:
 # By each plan's `build_key`. What was never built is absent.
 Builds = Mapping[str, BuildStatus]
 NO_BUILDS: Builds = MappingProxyType({})
+# Of a plan that computes in FP16. Once one has met this, the others would too.
+OVERFLOWED = BuildStatus("failed", "Its numbers overflowed in FP16.")
 
 
 def precisions(hardware: Hardware, *, cpu_bf16_first: bool = False) -> dict[str, str]:
@@ -111,6 +113,11 @@ def precisions(hardware: Hardware, *, cpu_bf16_first: bool = False) -> dict[str,
         "fp32": "FP32 is the fastest precision on most CPUs",
         "bf16": "BF16 halves the memory, but is slow on most CPUs",
     }
+
+
+def live_values(hidden: int, mlp: int) -> int:
+    """For each token, the values that are alive together at the widest point of a layer."""
+    return 8 * hidden + 3 * mlp
 
 
 def fit_together(footprints: Iterable[Footprint]) -> int:

@@ -167,7 +167,7 @@ def test_a_gpu_that_crashes_takes_only_the_check_down(mac, tmp_path, monkeypatch
     monkeypatch.setenv("PYTHONPATH", f"{tmp_path}{os.pathsep}{pytestconfig.rootpath}")
     hardware = detect_hardware()
     assert (hardware.apple, hardware.gpu.bf16_failed) == (True, True)
-    assert hardware.trouble.problem.endswith("In BF16, a patch embedding crashed.")
+    assert hardware.trouble.problem.endswith("In BF16, a 3D convolution crashed.")
 
 
 def test_a_macbook_gets_cosmos_and_hears_nothing_of_cuda(capsys):

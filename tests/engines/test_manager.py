@@ -205,3 +205,11 @@ def test_each_failing_plan_is_tried_once_and_then_the_next(reasoner, request):
     assert Note("broken BF16: It broke.") in events
     with pytest.raises(UserError, match=r"cannot run on broken here\. It broke"):
         events_of(Manager("broken", detect=cpu), reasoner(), job())
+
+
+def test_every_request_computes_on_one_thread(reasoner, manager, steps):
+    threads = set()
+    steps.before = lambda: threads.add(threading.current_thread())
+    for seed in range(2):
+        answer(manager, reasoner(), job(noise_clip(seed), max_tokens=2))
+    assert len(threads) == 1

@@ -64,6 +64,9 @@ class Graph:
             for tensor in self._own.values():
                 tensor.untyped_storage().fill_(0xFF)  # NaN, until a replay.
 
+    def pool(self):
+        return (id(self), 0)
+
     def replay(self):
         self._device.wait("a replay")
         self._device.counts.update(("replays", "operations"))

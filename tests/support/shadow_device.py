@@ -46,6 +46,8 @@ class ShadowDevice(TorchFunctionMode):
         # How often each function ran on the device, and the most scores that attention held.
         self.calls = Counter()
         self.most_scores = 0
+        # Calls with fewer heads of keys than of queries, which few of CUDA's kernels take.
+        self.grouped_attentions = 0
         # May change or raise over any result on the device: (function's name, result) -> result.
         self.defect = lambda name, result: result
         # The CUDA graph that is being captured.
@@ -160,6 +162,7 @@ class ShadowDevice(TorchFunctionMode):
             queries, keys = inputs[:2]
             if self.kind == "mps" and (options.get("enable_gqa") or options.get("is_causal")):
                 raise RuntimeError("Some versions of torch crash or compute this wrongly on mps")
+            self.grouped_attentions += queries.shape[1] != keys.shape[1]
             self.most_scores = max(self.most_scores, queries.shape[:3].numel() * keys.shape[2])
 
     def _check_index(self, name, index):

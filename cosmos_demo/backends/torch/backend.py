@@ -23,7 +23,7 @@ class TorchBackend(Backend):
 
     def plans(self, model: Model, hardware: Hardware, builds: Builds) -> list[Plan]:
         if isinstance(model, Reasoner):
-            return dense_plans(model, hardware)
+            return dense_plans(model, hardware, builds)
         if isinstance(model, Generator):
             return [] if model.packed else [generator_plan(model, hardware)]
         arithmetic, footprint = guard_arithmetic(hardware), guard_footprint(model, hardware)
@@ -40,12 +40,12 @@ class FakeQuantBackend(Backend):
 
     name = PACKED
     kinds = (Reasoner, Generator)
-    precisions = ("fp8", "nvfp4")
+    precisions = ("fp8", "nvfp4", "int4")
     traits = Traits(takes_any_job=True)
 
     def plans(self, model: Reasoner | Generator, hardware: Hardware, builds: Builds) -> list[Plan]:
         if isinstance(model, Reasoner):
-            return packed_plans(model, hardware)
+            return packed_plans(model, hardware, builds)
         return [generator_plan(model, hardware)] if model.packed else []
 
     def load(self, model: Reasoner | Generator, load: LoadRequest) -> LoadedModel:
@@ -57,7 +57,11 @@ def load_in_torch(model: Model, load: LoadRequest) -> LoadedModel:
         from cosmos_demo.backends.torch.reasoner import load_network
         from cosmos_demo.models.reasoners.loaded import load_reasoner
 
-        return load_reasoner(model, load, load_network)
+        reasoner = load_reasoner(model, load, load_network)
+        # ZeroGPU has no GPU while it loads.
+        if load.hardware.device == "cuda" and not load.hardware.zerogpu:
+            reasoner.warm_up(load.run)
+        return reasoner
     if isinstance(model, Generator):
         from cosmos_demo.models.generators.loaded import load_generator
 

@@ -61,10 +61,6 @@ OPERATIONS: dict[str, tuple[Callable[..., Tensor], list[Shape]]] = {
     ),
     "attention for a new token": (attend_in_chunks, [(1, 4, 1, 128), _PAST, _PAST]),
     "attention between patches": (attend_in_chunks, [(1, 2, 256, 72)] * 3),
-    "a patch embedding": (
-        partial(functional.conv3d, stride=(2, 16, 16)),
-        [(8, 3, 2, 16, 16), (32, 3, 2, 16, 16)],
-    ),
     "resizing of positions": (_edge_positions, [(1, 8, 16, 16)]),
     "a 3D convolution": (_vae_convolution, [(1, 16, 3, 24, 24), (16, 16, 3, 3, 3)]),
     "upsampling": (_vae_upsampling, [(1, 16, 12, 12), (16, 16, 3, 3)]),

@@ -5,7 +5,16 @@ from itertools import product
 
 from cosmos_demo.catalog.reasoners import Reasoner
 from cosmos_demo.hardware import Hardware
-from cosmos_demo.models.plan import BYTES_PER_VALUE, Plan, Speed, need_sentence, precisions
+from cosmos_demo.models.plan import (
+    BYTES_PER_VALUE,
+    NO_BUILDS,
+    OVERFLOWED,
+    Builds,
+    Plan,
+    Speed,
+    need_sentence,
+    precisions,
+)
 from cosmos_demo.models.reasoners.memory import estimate_footprint, with_context
 from cosmos_demo.models.reasoners.speed import estimate_speed
 
@@ -16,12 +25,22 @@ _PACKED_COST = 4.5
 _EMULATED_BF16_COST = 8
 
 
-def dense_plans(model: Reasoner, hardware: Hardware) -> list[Plan]:
-    return [_dense(model, hardware, *choice) for choice in precisions(hardware).items()]
+def dense_plans(model: Reasoner, hardware: Hardware, builds: Builds = NO_BUILDS) -> list[Plan]:
+    if model.packing:
+        return []
+    return [_dense(model, hardware, *choice) for choice in _arithmetics(hardware, builds).items()]
 
 
-def packed_plans(model: Reasoner, hardware: Hardware) -> list[Plan]:
-    return [_packed(model, hardware, packing) for packing in ("fp8", "nvfp4")]
+def packed_plans(model: Reasoner, hardware: Hardware, builds: Builds = NO_BUILDS) -> list[Plan]:
+    packings = [model.packing] if model.packing else ["fp8", "nvfp4"]
+    return [_packed(model, hardware, packing, builds) for packing in packings]
+
+
+def _arithmetics(hardware: Hardware, builds: Builds) -> dict[str, str]:
+    # Not BF16: a GPU gets FP16 only where it lacks that.
+    if OVERFLOWED in builds.values():
+        return {"fp32": "FP32, because its numbers overflowed in FP16"}
+    return precisions(hardware)
 
 
 def _dense(model: Reasoner, hardware: Hardware, arithmetic: str, why: str) -> Plan:
@@ -32,16 +51,20 @@ def _dense(model: Reasoner, hardware: Hardware, arithmetic: str, why: str) -> Pl
     return Plan(DENSE, arithmetic, runs, f"{need} {why}." if runs else need, footprint, speed=speed)
 
 
-def _packed(model: Reasoner, hardware: Hardware, packing: str) -> Plan:
+def _packed(model: Reasoner, hardware: Hardware, packing: str, builds: Builds) -> Plan:
     # Shorter conversations are the lesser loss, so they are tried before narrower weights.
     contexts = (None, model.family.context_tokens // 2)
-    for tokens, arithmetic in product(contexts, precisions(hardware)):
+    for tokens, arithmetic in product(contexts, _arithmetics(hardware, builds)):
         footprint = estimate_footprint(with_context(model, tokens), arithmetic, packing)
         if runs := footprint.total <= hardware.memory.free:
             break
     reason = need_sentence(footprint, packing, hardware)
     if runs:
-        reason += " Packing its language model saves memory, and costs speed and some accuracy."
+        reason += (
+            " Its checkpoint is stored that way."
+            if model.packing
+            else " Packing its language model saves memory, and costs speed and some accuracy."
+        )
         reason += f" Conversations are limited to {tokens:,} tokens." if tokens else ""
     return Plan(
         PACKED,
@@ -51,6 +74,8 @@ def _packed(model: Reasoner, hardware: Hardware, packing: str) -> Plan:
         footprint,
         packing=packing,
         context_tokens=tokens,
+        # The same packing in FP16 is what failed.
+        build_name=f"{packing} in {arithmetic}" if OVERFLOWED in builds.values() else "",
         speed=_speed(model, hardware, arithmetic, _PACKED_COST * BYTES_PER_VALUE[arithmetic]),
     )
 

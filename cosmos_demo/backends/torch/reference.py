@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from cosmos_demo.backends.torch.reasoner import TorchNetwork
+from cosmos_demo.backends.torch.network import TorchNetwork
 from cosmos_demo.catalog.reasoners import Reasoner
 from cosmos_demo.models.mapped import page_releaser
 from cosmos_demo.models.reasoners.job import ReasonJob

@@ -1,23 +1,30 @@
 """A loaded reasoner: encode each clip once, then answer questions about it."""
 
+import random
 import time
 from collections.abc import Callable
+from functools import cached_property
 
+import numpy as np
 import torch
 
 from cosmos_demo.answers import THINK_CLOSE, THINK_OPEN, ThinkingSplitter
 from cosmos_demo.catalog.reasoners import Reasoner
 from cosmos_demo.errors import UserError
-from cosmos_demo.events import Done, Draft, Progress
+from cosmos_demo.events import Draft, Progress
+from cosmos_demo.media import Clip
 from cosmos_demo.models.loaded import LoadRequest
 from cosmos_demo.models.plan import Plan
 from cosmos_demo.models.reasoners.clip_cache import ClipCache, EncodedClip
 from cosmos_demo.models.reasoners.decode import Decoder
+from cosmos_demo.models.reasoners.done import done_event
+from cosmos_demo.models.reasoners.grammar import Grammar, Grammars
 from cosmos_demo.models.reasoners.job import PrefillJob, ReasonJob
 from cosmos_demo.models.reasoners.memory import with_context
-from cosmos_demo.models.reasoners.network import Network
+from cosmos_demo.models.reasoners.network import FallsBack, Network
 from cosmos_demo.models.reasoners.prompt import Prompter, Rendered
 from cosmos_demo.models.reasoners.reply import Reply
+from cosmos_demo.models.reasoners.sampling import Sampler
 from cosmos_demo.models.reasoners.weights import load_processor
 from cosmos_demo.run import RunContext
 from cosmos_demo.units import count_of
@@ -41,11 +48,11 @@ class LoadedReasoner:
     def __init__(
         self, model: Reasoner, prompter: Prompter, network: Network, plan: Plan, device: str
     ) -> None:
-        self._model = model
+        self.model = model
         self.prompter = prompter
         self.network = network
-        self._plan = plan
-        self._device = device
+        self.plan = plan
+        self.device = device
         self._clips = ClipCache(model.family.context_tokens)
         tokenizer = prompter.tokenizer
         self._end_tokens = network.end_tokens | {tokenizer.eos_token_id}
@@ -68,6 +75,22 @@ class LoadedReasoner:
                 finally:
                     if job.once and cached is None:
                         self._clips.drop(key)
+
+    @torch.inference_mode()
+    def warm_up(self, run: RunContext) -> None:
+        """Take every kind of step once, so that the first question does not wait for kernels."""
+        report, prompter = run.reporter(f"Warming up {self.model.name}"), self.prompter
+        picture = Clip([np.full((64, 64, 3), 128, np.uint8)], [0.0], 0.0)
+        rendered = prompter.render(PrefillJob(picture, think=False))
+        prompt = prompter.clip_prompt(picture, rendered.head)
+        context = self.network.encode(prompt.inputs, report)
+        sampler = Sampler(self.model.family.direct_sampling)
+        try:
+            unread = prompter.encode(prompt.bridge + rendered.tail)
+            for _ in range(2):
+                unread = [sampler.choose(sampler.scores(context.extend(unread)), 0.5)]
+        finally:
+            context.release()
 
     def held_bytes(self) -> int:
         return self.network.held_bytes() + self._clips.held_bytes()
@@ -110,7 +133,7 @@ class LoadedReasoner:
         question = self.prompter.encode(rendered.after_description)
         used = len(given) + (0 if THINK_CLOSE in resume.text else len(question))
         limit = min(job.max_tokens, self._room_after(used))
-        self._clips.make_room(key, used + limit)
+        self._clips.make_room(key, used + limit + _FEWEST_FREE_TOKENS)
         # The last token is always run again, for its logits.
         kept = _shared_length(context.tokens, given[:-1])
         context.rewind(kept)
@@ -125,41 +148,56 @@ class LoadedReasoner:
             prompted=prompted,
             draft=resume,
         )
-        decoder = Decoder(context, prompt, reply, job.sampling, self._end_tokens, run.stop)
+        seed = random.getrandbits(64) if job.seed is None else job.seed
+        decoder = Decoder(context, prompt, reply, job.sampling, self._end_tokens, run.stop, seed)
+        grammar = self._grammar(job, rendered, resume)
         if prompted:
-            finish = decoder.write_prompted(limit, question, job.think_seconds)
+            finish = decoder.write_prompted(limit, question, job.think_seconds, grammar)
+        elif grammar:
+            finish = decoder.write_structured(
+                limit, self.prompter, job.think_seconds, grammar, job.think
+            )
         elif job.think_seconds:
             finish = decoder.write_in_time(limit, self.prompter.encode, job.think_seconds)
         else:
             finish = decoder.write(limit)
         draft = reply.finish()
-        writing_seconds = decoder.last_token_at - decoder.first_token_at
+        if isinstance(self.network, FallsBack) and (notice := self.network.take_notice()):
+            run.note(notice)
         run.emit(
-            Done(
-                reasoning=splitter.reasoning,
-                answer=splitter.answer,
-                finish=finish,
-                model=self._model.id,
-                model_name=self._model.name,
-                stand_in=self._model.family.stand_in,
-                prompted_reasoning=prompted,
-                backend=self._plan.backend,
-                precision=self._plan.precision,
-                device=self._device,
-                frame_times=tuple(job.clip.times),
+            done_event(
+                self,
+                job,
+                splitter,
+                finish,
+                draft,
                 prompt_tokens=len(prompt) + len(question),
                 cached_tokens=kept if was_cached else 0,
                 new_tokens=decoder.written,
-                first_token_seconds=max(0.0, decoder.first_token_at - started),
-                tokens_per_second=(decoder.written - 1) / writing_seconds
-                if writing_seconds
-                else 0.0,
-                draft=draft,
+                times=(started, decoder.first_token_at, decoder.last_token_at),
+                prompted=prompted,
             )
         )
 
+    @cached_property
+    def _grammars(self) -> Grammars:
+        return Grammars(self.prompter.tokenizer, self.model.shape.vocabulary, self._end_tokens)
+
+    def _grammar(self, job: ReasonJob, rendered: Rendered, resume: Draft) -> Grammar | None:
+        """For the job's schema, and past as much of the answer as `resume` holds."""
+        if job.schema is None:
+            return None
+        grammar, answer = self._grammars.start(job.schema), resume.text
+        if job.think or rendered.opens_thought:
+            _, closed, answer = answer.partition(THINK_CLOSE)
+            if not closed:
+                return grammar
+        for token in [*self.prompter.encode(answer.lstrip()), *resume.undecoded]:
+            grammar.accept(token)
+        return grammar
+
     def _room_after(self, used: int) -> int:
-        capacity = self._model.family.context_tokens
+        capacity = self.model.family.context_tokens
         room = capacity - used - _FEWEST_FREE_TOKENS
         if room <= 0:
             raise UserError(

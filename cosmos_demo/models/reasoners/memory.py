@@ -3,18 +3,12 @@
 from dataclasses import replace
 
 from cosmos_demo.catalog.reasoners import PATCHES_PER_TOKEN, Reasoner
-from cosmos_demo.models.plan import (
-    BYTES_PER_VALUE,
-    RUNTIME_BYTES,
-    Footprint,
-)
+from cosmos_demo.models.plan import BYTES_PER_VALUE, RUNTIME_BYTES, Footprint, live_values
 from cosmos_demo.quant.layout import BYTES_A_WEIGHT
 
-_PACKED_BYTES = {"fp8": 1, "nvfp4": BYTES_A_WEIGHT}
+_PACKED_BYTES = {"fp8": 1, "nvfp4": BYTES_A_WEIGHT, "int4": 0.55}
 # Such frames are encoded one at a time.
 _PATCHES_PER_FIXED_SIZE_FRAME = 1024
-# Tensors that are alive together at the widest point of a layer, in units of its two widths.
-_LIVE_HIDDEN, _LIVE_MLP = 8, 3
 
 
 def estimate_footprint(model: Reasoner, arithmetic: str, packing: str = "") -> Footprint:
@@ -23,8 +17,8 @@ def estimate_footprint(model: Reasoner, arithmetic: str, packing: str = "") -> F
     patches = _PATCHES_PER_FIXED_SIZE_FRAME
     if family.total_pixels:
         patches = family.clip_tokens * PATCHES_PER_TOKEN
-    vision = patches * (_LIVE_HIDDEN * shape.vision_hidden + _LIVE_MLP * shape.vision_mlp)
-    text = family.clip_tokens * (_LIVE_HIDDEN * shape.hidden + _LIVE_MLP * shape.mlp)
+    vision = patches * live_values(shape.vision_hidden, shape.vision_mlp)
+    text = family.clip_tokens * live_values(shape.hidden, shape.mlp)
     saved = shape.layer_parameters * (size - _PACKED_BYTES.get(packing, size))
     return Footprint(
         weights=int(shape.parameters * size - saved),

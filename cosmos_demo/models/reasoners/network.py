@@ -1,7 +1,7 @@
 """What the decode loop needs from a backend: a network that turns tokens into logits."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import torch
 
@@ -30,3 +30,11 @@ class Network(Protocol):
         """Run a clip through the model. `on_step` gets the fraction done, and may raise."""
 
     def held_bytes(self) -> int: ...
+
+
+@runtime_checkable
+class FallsBack(Protocol):
+    """A network that can give up its fast path, and go on more slowly."""
+
+    def take_notice(self) -> str:
+        """Why it did so, the first time that it is asked afterwards. Otherwise nothing."""

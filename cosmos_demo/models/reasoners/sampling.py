@@ -1,31 +1,58 @@
-"""Choose the next token."""
+"""Choose the next token where its logits are. Only the choice is read back."""
+
+import math
+from collections.abc import Iterable
 
 import torch
+from torch import Tensor
 
 from cosmos_demo.catalog.reasoners import Sampling
-from cosmos_demo.errors import UserError
+from cosmos_demo.models.loaded import NotFinite
+
+# Any lower could round to zero in FP32.
+_LEAST_TEMPERATURE = 1e-6
 
 
-def next_token(logits: torch.Tensor, sampling: Sampling, written: set[int]) -> int:
+class Sampler:
     """The presence penalty counts `written` tokens only, not the prompt, as vLLM's does."""
-    logits = logits.float()
-    if sampling.presence_penalty and written:
-        logits = logits.clone()
-        logits[list(written)] -= sampling.presence_penalty
-    if sampling.temperature == 0:
-        best, token = logits.max(dim=0)
-        _check_finite(best)
-        return int(token)
-    top, tokens = logits.topk(min(sampling.top_k, len(logits)))
-    _check_finite(top[0])
-    chances = ((top - top[0]).cpu().double() / sampling.temperature).softmax(dim=0)
-    chances[chances.cumsum(dim=0) - chances >= sampling.top_p] = 0
-    return int(tokens[int(torch.multinomial(chances, 1))])
+
+    def __init__(self, sampling: Sampling, written: Iterable[int] = ()) -> None:
+        self._sampling = sampling
+        self._unpenalized = list(written)
+        self._penalties: Tensor | None = None
+
+    def add(self, token: int) -> None:
+        self._unpenalized.append(token)
+
+    def scores(self, logits: Tensor) -> Tensor:
+        """A copy in FP32 with the penalty applied, in which the caller may rule tokens out."""
+        if not self._sampling.presence_penalty:
+            return logits.to(torch.float32, copy=True)
+        if self._penalties is None:
+            self._penalties = torch.zeros_like(logits, dtype=torch.float32)
+        while self._unpenalized:
+            self._penalties[self._unpenalized.pop()] = self._sampling.presence_penalty
+        return logits - self._penalties
+
+    def choose(self, scores: Tensor, draw: float) -> int:
+        """`draw` is uniform between 0 and 1. It comes from the host, so a seed suits any device."""
+        sampling = self._sampling
+        if sampling.temperature == 0 or sampling.top_k == 1:
+            best, chosen = scores.max(dim=0, keepdim=True)
+        else:
+            top, tokens = scores.topk(min(sampling.top_k, len(scores)))
+            best, temperature = top[:1], max(sampling.temperature, _LEAST_TEMPERATURE)
+            cumulative = ((top - best) / temperature).softmax(dim=0).cumsum(dim=0)
+            # Without the last, a search cannot end past it. A 0-D index would be read back.
+            bounds = cumulative[:-1]
+            kept = cumulative[torch.searchsorted(bounds, sampling.top_p).view(1)]
+            chosen = tokens[torch.searchsorted(bounds, kept * draw)]
+        token = int(torch.where(best.abs() < math.inf, chosen, -1))
+        if token < 0:
+            raise NotFinite
+        return token
 
 
-def _check_finite(best: torch.Tensor) -> None:
-    if not best.isfinite():
-        raise UserError(
-            "The model computed values that are not numbers.",
-            "Its weights may be damaged, or overflow in FP16. Try another model or a newer GPU.",
-        )
+def check_finite(logits: Tensor) -> None:
+    if not logits.isfinite().all():
+        raise NotFinite

@@ -1,6 +1,5 @@
 import pytest
 import torch
-from transformers import AttentionInterface
 
 from cosmos_demo.backends.agreement import compare, trace
 from cosmos_demo.backends.torch.backend import load_in_torch
@@ -33,24 +32,6 @@ def test_packing_saves_the_planned_memory_and_stays_close_to_dense(reasoner, man
     assert divergences[0] < divergences[1] < 0.1
     # Giving a weight's pages back must never reach the file.
     assert compare(leader, trace(load(manager, folder), jobs, leader, id)).kl == 0
-
-
-@pytest.mark.parametrize("architecture", ["qwen3_vl", "cosmos3_edge"])
-def test_fp16_with_its_heads_ungrouped_follows_fp32(reasoner, manager, monkeypatch, architecture):
-    folder, registered = reasoner(architecture, spread=0.1), dict(AttentionInterface())
-    attend, grouped = torch.nn.functional.scaled_dot_product_attention, set()
-
-    def watched(queries, keys, *others, **options):
-        if options.get("enable_gqa") or queries.shape[1] != keys.shape[1]:
-            grouped.add(queries.dtype)
-        return attend(queries, keys, *others, **options)
-
-    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", watched)
-    leader = trace(load(manager, folder), [job()], None, id)
-    halved = trace(load(manager, folder, "fp16"), [job()], leader, id)
-    assert 0 < compare(leader, halved).kl < 1e-4
-    assert grouped == {torch.float32}
-    assert dict(AttentionInterface()) == registered
 
 
 @pytest.mark.slow
