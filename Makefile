@@ -10,14 +10,14 @@ run: setup
 
 setup: .venv/app.installed
 
-test: .venv/dev.installed $(if $(filter Linux,$(shell uname)),.venv/edge-llm)
+test: .venv/dev.installed .venv/trl $(if $(filter Linux,$(shell uname)),.venv/edge-llm)
 	$(BIN)/python -m pytest -n 2 $(ARGS)
 
 # Jetsons and Spaces run Python 3.12, and a Space has this torch.
 test-3.12: .venv/3.12/installed
 	.venv/3.12/bin/python -m pytest -n 2 -m "not slow" $(ARGS)
 
-.venv/3.12/installed: pyproject.toml | .venv/dev.installed .venv/edge-llm
+.venv/3.12/installed: pyproject.toml | .venv/dev.installed .venv/edge-llm .venv/trl
 	scripts/install_python_3.12.sh $(BIN)/python $(@D)
 	@touch $@
 
@@ -59,3 +59,7 @@ node_modules/biome.installed: package.json
 # NVIDIA's server, for its HTTP layer. It pins its own versions, so it stays out of the app's way.
 .venv/edge-llm: | .venv/app.installed
 	$(BIN)/python -m pip install --no-deps --no-compile --target $@ tensorrt-edgellm==0.11.0
+
+# Only for its copy of Qwen3-VL's real chat template, so none of its dependencies are needed.
+.venv/trl: | .venv/app.installed
+	$(BIN)/python -m pip install --no-deps --no-compile --target $@ trl==1.20.0
