@@ -2,8 +2,10 @@
 
     result = cosmos_demo.ask("drive.mp4", "Is it safe to turn?")
     cosmos_demo.generate("A kite over a field", out="kite.mp4", seed=7)
+    cosmos_demo.batch("clips/", "Does anything fall?", out="results.jsonl")
+    score = cosmos_demo.evaluate("labels.csv")
 
-A `Session` keeps models loaded between calls. docs/python.md describes all three.
+A `Session` keeps models loaded between calls. docs/python.md is the manual.
 """
 
 from importlib import import_module
@@ -14,17 +16,33 @@ from cosmos_demo.errors import UserError
 __version__ = "0.1.0"
 __all__ = [
     "AskResult",
+    "BatchResult",
     "Chunk",
+    "EvalResult",
     "GenerateResult",
     "Session",
     "Stream",
     "UserError",
     "ask",
+    "batch",
+    "evaluate",
     "generate",
 ]
 
 if TYPE_CHECKING:
-    from cosmos_demo.api import AskResult, Chunk, GenerateResult, Session, Stream, ask, generate
+    from cosmos_demo.api import (
+        AskResult,
+        BatchResult,
+        Chunk,
+        EvalResult,
+        GenerateResult,
+        Session,
+        Stream,
+        ask,
+        batch,
+        evaluate,
+        generate,
+    )
 else:
     # Imported at first use, so that `import cosmos_demo` and `cosmos-demo --help` are instant.
     def __getattr__(name: str) -> object:

@@ -1,6 +1,20 @@
 """The Python API. Its public names are those in `cosmos_demo.__all__`."""
 
+from cosmos_demo.api.datasets import BatchResult, batch, evaluate
 from cosmos_demo.api.results import AskResult, Chunk, GenerateResult, Stream
 from cosmos_demo.api.session import Session, ask, generate
+from cosmos_demo.workflows.label_eval import EvalResult
 
-__all__ = ["AskResult", "Chunk", "GenerateResult", "Session", "Stream", "ask", "generate"]
+__all__ = [
+    "AskResult",
+    "BatchResult",
+    "Chunk",
+    "EvalResult",
+    "GenerateResult",
+    "Session",
+    "Stream",
+    "ask",
+    "batch",
+    "evaluate",
+    "generate",
+]

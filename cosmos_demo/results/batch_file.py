@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -23,6 +23,8 @@ class Row(BaseModel):
 
     format: int
     file: str
+    # Where a file can have several rows.
+    id: str | None = None
     job: dict[str, Any]
     error: str | None = None
     backend: str | None = None
@@ -41,24 +43,52 @@ def first_row(file: Path, *, skip_errors: bool) -> Row | None:
     return None
 
 
+def read_rows(file: Path, names: Iterable[str]) -> Iterator[dict[str, Any]]:
+    """The row of each of `names` in a finished batch, in that order, and one at a time."""
+    with file.open("rb") as lines:
+        starts, start = {}, 0
+        for line in lines:
+            if line.strip():
+                row = json.loads(line)
+                starts[row.get("id") or row["file"]] = start
+            start += len(line)
+        for name in names:
+            lines.seek(starts[name])
+            yield json.loads(lines.readline())
+
+
 def files_of_batch(file: Path) -> tuple[Path, Path, Path]:
     """The rows, the lock, and the count of outages."""
     return file, file.with_name(f".{file.name}.lock"), file.with_name(f".{file.name}.outages")
 
 
 class BatchFile:
-    """`job` says what each row answers. Rows of another job are never mixed in, or lost."""
+    """`job` says what each row answers. Rows of another job are never mixed in, or lost.
 
-    def __init__(self, file: Path, job: dict[str, Any]) -> None:
+    A row's name is its file, unless `describe` gives keys for it, such as a manifest's columns.
+    Then the name is stored as its `id`, and those keys are kept up to date.
+    """
+
+    def __init__(
+        self,
+        file: Path,
+        job: dict[str, Any],
+        describe: Callable[[str], dict[str, Any] | None] = lambda name: None,
+    ) -> None:
         self._file, self._lock_file, self._outages_file = files_of_batch(file)
-        self._job = job
-        # By file: whether its row is an error.
+        # As it will be read back, with lists for tuples.
+        self._job = json.loads(json.dumps(job))
+        self._describe = describe
+        self._needs_update = False
+        # By name: whether its row is an error.
         self.failed: dict[str, bool] = {}
-        # By file with no row: how often the server or the machine has failed on it, in any run.
+        # By name with no row: how often the server or the machine has failed on it, in any run.
         self.outages = Counter[str]()
 
     def add(self, name: str, row: dict[str, Any]) -> None:
-        line = json.dumps({"format": FORMAT, "file": name, **row, "job": self._job})
+        about = self._describe(name)
+        about = {**about, "id": name} if about else {"file": name}
+        line = json.dumps({"format": FORMAT, **about, **row, "job": self._job})
         with self._writing(), self._file.open("ab") as opened:
             opened.write(f"{line}\n".encode())
             opened.flush()
@@ -66,10 +96,20 @@ class BatchFile:
         self.failed[name] = "error" in row
         del self.outages[name]
 
-    def _drop_errors(self) -> None:
-        with atomically(self._file) as draft, self._file.open("rb") as old, draft.open("wb") as new:
-            new.writelines(row for row in old if row.strip() and "error" not in json.loads(row))
-        self.failed = {name: False for name, failed in self.failed.items() if not failed}
+    def _rewrite(self, *, drop_errors: bool) -> None:
+        with atomically(self._file) as draft, self._file.open("rb") as old, draft.open("w") as new:
+            for row in map(json.loads, filter(bytes.strip, old)):
+                if not (drop_errors and "error" in row):
+                    print(json.dumps(self._updated(row)), file=new)
+        if drop_errors:
+            self.failed = {name: False for name, failed in self.failed.items() if not failed}
+
+    def _updated(self, row: dict[str, Any]) -> dict[str, Any]:
+        if "id" not in row:
+            return row
+        if about := self._describe(row["id"]):
+            return {key: value for key, value in row.items() if key != "outdated"} | about
+        return row | {"outdated": True}
 
     @contextmanager
     def opened(self, *, retry_errors: bool = False) -> Iterator["BatchFile"]:
@@ -84,8 +124,8 @@ class BatchFile:
         try:
             with self._writing():
                 self._read(retry_errors)
-            if retry_errors:
-                self._drop_errors()
+            if retry_errors or self._needs_update:
+                self._rewrite(drop_errors=retry_errors)
             with self._keeping_outages():
                 yield self
         finally:
@@ -114,7 +154,7 @@ class BatchFile:
                 try:
                     if line.strip():
                         # Not pydantic's parser, which refuses a file name that is not UTF-8.
-                        self._take(Row.model_validate(json.loads(line)), retry_errors)
+                        self._take(json.loads(line), retry_errors)
                 except (ValueError, RecursionError) as error:
                     if _is_cut_short(line, error):
                         opened.truncate(whole)  # Its clip is asked again.
@@ -126,7 +166,8 @@ class BatchFile:
                     opened.write(b"\n")
                     return
 
-    def _take(self, row: Row, retry_errors: bool) -> None:
+    def _take(self, stored: dict[str, Any], retry_errors: bool) -> None:
+        row = Row.model_validate(stored)
         if row.format != FORMAT:
             problem = f"{self._file} is from a newer version."
             raise UserError(problem, "Update the app, or give another --out.")
@@ -138,7 +179,8 @@ class BatchFile:
                 f"{self._file} was made with {changed[0]} set to {row.job.get(changed[0])!r}.",
                 "Give the same again to go on, or another --out.",
             )
-        self.failed[row.file] = row.error is not None
+        self.failed[row.id or row.file] = row.error is not None
+        self._needs_update |= self._updated(stored) != stored
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""Ask one question about many clips, and tell a clip that fails from a server that does."""
+"""Ask about many clips, and tell a clip that fails from a server that does."""
 
 import random
 import threading
@@ -6,14 +6,15 @@ from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
+from cosmos_demo.answers.schema import InvalidAnswer
 from cosmos_demo.errors import Outage, UserError
 from cosmos_demo.events import Note
 from cosmos_demo.results.batch_file import BatchFile
 from cosmos_demo.run import ChildStop, check
 from cosmos_demo.workflows.ask import AskRequest, AskWorkflow
+from cosmos_demo.workflows.batch_plan import BatchPlan
 from cosmos_demo.workflows.outcome import Outcome
 
 _POLL_SECONDS = 0.2
@@ -25,7 +26,7 @@ Row = dict[str, Any]
 
 
 class Batch:
-    """One run over the clips `names` of the folder `request.media` that have no row yet.
+    """One run over the items of `plan` that have no row yet.
 
     An `Outage` may be the fault of the server or machine, or of one clip. So its clip is put off
     until the others are done, and is then asked alone, right after a request that worked.
@@ -36,16 +37,15 @@ class Batch:
     def __init__(
         self,
         ask_workflow: AskWorkflow,
-        request: AskRequest,
-        names: list[str],
+        plan: BatchPlan,
         file: BatchFile,
         stop: threading.Event,
         on_note: Callable[[str], None],
     ) -> None:
-        self._ask_workflow, self._request = ask_workflow, request
-        self._names, self._file, self._stop = names, file, stop
+        self._ask_workflow, self._plan = ask_workflow, plan
+        self._file, self._stop = file, stop
         self._on_note, self._noting, self._noted = on_note, threading.Lock(), set[str]()
-        self._answered = [name for name in names if file.failed.get(name) is False]
+        self._answered = [name for name in plan.items if file.failed.get(name) is False]
         self._last_outage: Outage | None = None
         self._failed_in_this_run: set[str] = set()
         self._outages_in_a_row = 0
@@ -53,7 +53,7 @@ class Batch:
 
     @property
     def left(self) -> list[str]:
-        return [name for name in self._names if name not in self._file.failed]
+        return [name for name in self._plan.items if name not in self._file.failed]
 
     @property
     def _seems_down(self) -> bool:
@@ -64,9 +64,10 @@ class Batch:
         yield from self._ask_new_clips(at_once)
         yield from self._ask_failed_clips()
         if (left := self.left) and (outage := self._last_outage):
+            first = self._plan.items[left[0]].title
             more = f" and {len(left) - 1:,} more" if left[1:] else ""
             raise Outage(
-                f"No row was written for {left[0]}{more}. {outage.problem}",
+                f"No row was written for {first}{more}. {outage.problem}",
                 f"{outage.remedy} The same command goes on.",
             )
 
@@ -128,11 +129,10 @@ class Batch:
         """Ask briefly about a clip that has been answered before. The reply is not kept."""
         if not self._answered:
             return False
-        options = self._request.options
-        tokens = min(options.max_tokens or _CHECK_TOKENS, _CHECK_TOKENS)
-        brief = replace(self._request, scan=False, options=replace(options, max_tokens=tokens))
         try:
-            row = self._row(random.Random().choice(self._answered), ChildStop(self._stop), brief)
+            row = self._row(
+                random.Random().choice(self._answered), ChildStop(self._stop), brief=True
+            )
         except Outage as outage:
             self._last_outage = outage
             return False
@@ -145,7 +145,7 @@ class Batch:
     def _write(self, name: str, row: Row) -> None:
         self._file.add(name, row)
         # A file that cannot be read never reached the model, and so says nothing about it.
-        if "error" not in row:
+        if "error" not in row or "invalid_answer" in row:
             self._answered.append(name)
             self._last_worked, self._outages_in_a_row = True, 0
 
@@ -161,15 +161,16 @@ class Batch:
                 self._noted.add(text)
                 self._on_note(text)
 
-    def _row(self, name: str, stop: threading.Event, request: AskRequest | None = None) -> Row:
-        assert isinstance(self._request.media, Path)
-        request = replace(request or self._request, media=self._request.media / name)
-        outcome = Outcome(request)
+    def _row(self, name: str, stop: threading.Event, *, brief: bool = False) -> Row:
         try:
+            request = self._plan.request(name)
+            outcome = Outcome(request := _briefly(request) if brief else request)
             for event in self._ask_workflow.ask(request, stop):
                 outcome.apply(event)
                 if isinstance(event, Note):
                     self._note_once(event.text)
+        except InvalidAnswer as error:
+            return {"error": str(error), "invalid_answer": outcome.answer}
         except UserError as error:
             # A fault of the machine's or the server's would mark every remaining clip as bad.
             if isinstance(error, Outage):
@@ -177,3 +178,10 @@ class Batch:
             return {"error": str(error)}
         check(stop)
         return outcome.record()
+
+
+def _briefly(request: AskRequest) -> AskRequest:
+    """With no schema, which a reply of so few tokens could not fit."""
+    tokens = min(request.options.max_tokens or _CHECK_TOKENS, _CHECK_TOKENS)
+    options = replace(request.options, max_tokens=tokens, schema=None)
+    return replace(request, scan=False, options=options)

@@ -1,19 +1,16 @@
 """Quiz a reasoner on clips whose truth is known, and say how far above chance it is."""
 
-import math
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from string import ascii_uppercase
 
 from cosmos_demo.answers import parse_choice
+from cosmos_demo.evaluation.intervals import wilson_interval
 from cosmos_demo.evaluation.quiz import KINDS, QuizItem, make_quiz
 from cosmos_demo.events import Done, Note, Progress
 from cosmos_demo.run import RunContext
 from cosmos_demo.workflows.ask import AskOptions, AskRequest, AskWorkflow
-
-# Of the normal distribution, for 95%.
-_Z = 1.96
 
 
 @dataclass(frozen=True)
@@ -62,12 +59,6 @@ def take_quiz(
 def scores(marks: list[Mark]) -> list[Score]:
     groups = {kind: [mark for mark in marks if mark.item.kind == kind] for kind in KINDS}
     return [_score(kind, group) for kind, group in (groups | {"all": marks}).items()]
-
-
-def wilson_interval(right: int, asked: int) -> tuple[float, float]:
-    centre = (right + _Z**2 / 2) / (asked + _Z**2)
-    reach = _Z * math.sqrt(right * (asked - right) / asked + _Z**2 / 4) / (asked + _Z**2)
-    return max(0.0, centre - reach), min(1.0, centre + reach)
 
 
 def _score(kind: str, marks: list[Mark]) -> Score:

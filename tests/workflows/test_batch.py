@@ -12,11 +12,11 @@ import pytest
 from PIL import Image
 
 from cosmos_demo.cli import main
+from cosmos_demo.datasets import open_dataset
 from cosmos_demo.errors import UserError
 from cosmos_demo.media import write_png
 from cosmos_demo.results.batch_file import BatchFile
 from cosmos_demo.workflows import clips
-from cosmos_demo.workflows.folder import find_clips
 from tests.media.scene import write_video
 from tests.support.asking import write_ramp
 from tests.support.scripted_server import HANG, Reply
@@ -215,7 +215,7 @@ def test_every_format_is_taken_and_the_rest_is_counted(scripted, tmp_path, capsy
 def test_a_folder_with_no_clips_says_what_it_holds(tmp_path):
     (tmp_path / "a.bag").touch()
     with pytest.raises(UserError, match=r"no videos or pictures. Skipped 1 item: 1 \.bag"):
-        find_clips(tmp_path)
+        open_dataset(tmp_path)
 
 
 def test_the_source_frame_rate_reaches_ranges_and_scans_and_is_part_of_the_job(
@@ -281,7 +281,7 @@ def test_a_wrong_setting_can_be_mended_and_another_folder_is_not_taken_as_done(
     other.mkdir()
     (other / "linked").symlink_to(folder)
     (folder / "loop").symlink_to(other)
-    assert find_clips(other).clips == [f"linked/{name}" for name in NAMES]
+    assert [item.file for item in open_dataset(other).items] == [f"linked/{name}" for name in NAMES]
     assert main(command(other, out, server, "--max-tokens=9")) == 1
     assert "made with folder set to" in capsys.readouterr().err
 

@@ -2,9 +2,10 @@
 
 import os
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
+from cosmos_demo.datasets.items import Dataset, Item
 from cosmos_demo.errors import UserError
 from cosmos_demo.units import count_of
 
@@ -24,28 +25,8 @@ _SUFFIXES = frozenset(
 _KINDS_TO_NAME = 5
 
 
-@dataclass(frozen=True)
-class FolderContents:
-    # Relative to the folder, and sorted.
-    clips: list[str]
-    # How many there were of each kind: a suffix, or a word such as "hidden".
-    skipped: Counter[str]
-
-    @property
-    def skipped_note(self) -> str:
-        if not self.skipped:
-            return ""
-        named = self.skipped.most_common(_KINDS_TO_NAME)
-        kinds = [f"{count:,} {kind}" for kind, count in named]
-        if others := self.skipped.total() - sum(count for _, count in named):
-            kinds.append(f"{others:,} of other kinds")
-        return f"Skipped {count_of(self.skipped.total(), 'item')}: {', '.join(kinds)}."
-
-
-def find_clips(folder: Path, own_files: tuple[Path, ...] = ()) -> FolderContents:
+def read_folder(folder: Path, own_files: Sequence[Path] = (), hint: str = "") -> Dataset:
     """At any depth, but not in hidden folders. `own_files` are not counted as skipped."""
-    if not folder.is_dir():
-        raise UserError(f"{folder} is not a folder.", "For one file, use `cosmos-demo ask`.")
 
     def refuse(error: OSError) -> None:
         raise UserError(f"{error.filename} cannot be read.", "Check its permissions.") from error
@@ -58,17 +39,38 @@ def find_clips(folder: Path, own_files: tuple[Path, ...] = ()) -> FolderContents
             continue
         seen.add(real)
         skipped.update("hidden" for name in folders if name.startswith("."))
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        folders[:] = sorted(
+            name for name in folders if not name.startswith(".") and real / name not in own
+        )
         for name in sorted(files):
             suffix = Path(name).suffix.lower()
             if suffix[1:] in _SUFFIXES and not name.startswith("."):
                 clips.append((Path(place) / name).relative_to(folder).as_posix())
             elif real / name not in own:
                 skipped["hidden" if name.startswith(".") else suffix or "with no suffix"] += 1
-    contents = FolderContents(sorted(clips), skipped)
+    note = _skipped_note(skipped)
     if not clips:
         raise UserError(
-            f"{folder} has no videos or pictures. {contents.skipped_note}".strip(),
-            "Check the path, and that the files have their usual suffixes.",
+            f"{folder} has no videos or pictures. {note}".strip(),
+            hint or "Check the path, and that the files have their usual suffixes.",
         )
-    return contents
+    return Dataset(
+        folder,
+        [Item(name, (folder / name,)) for name in sorted(clips)],
+        "clip",
+        # Two folders of a data set often have the same file names.
+        {"folder": str(folder.resolve())},
+        tuple(filter(None, [hint, note])),
+        skipped.total(),
+    )
+
+
+def _skipped_note(skipped: Counter[str]) -> str:
+    """`skipped` counts each kind: a suffix, or a word such as "hidden"."""
+    if not skipped:
+        return ""
+    named = skipped.most_common(_KINDS_TO_NAME)
+    kinds = [f"{count:,} {kind}" for kind, count in named]
+    if others := skipped.total() - sum(count for _, count in named):
+        kinds.append(f"{others:,} of other kinds")
+    return f"Skipped {count_of(skipped.total(), 'item')}: {', '.join(kinds)}."

@@ -1,0 +1,104 @@
+"""Answer a dataset into a file of rows, going on from the rows that it has."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cosmos_demo.backends.registry import BACKENDS, traits_for
+from cosmos_demo.catalog import Reasoner
+from cosmos_demo.engines.manager import Manager
+from cosmos_demo.errors import UserError
+from cosmos_demo.results.batch_file import BatchFile, first_row
+from cosmos_demo.run import RunContext
+from cosmos_demo.units import count_of
+from cosmos_demo.workflows.ask import AskOptions, AskWorkflow
+from cosmos_demo.workflows.batch import Batch
+from cosmos_demo.workflows.batch_export import check_exports, write_exports
+from cosmos_demo.workflows.batch_plan import BatchPlan
+from cosmos_demo.workflows.checks import check_range
+from cosmos_demo.workflows.model_setup import ModelSetup
+
+_AT_ONCE_ON_A_SERVER, _MOST_AT_ONCE = 8, 256
+
+
+@dataclass(frozen=True)
+class BatchRunner:
+    """What holds for every batch that a command runs."""
+
+    run: RunContext = field(default_factory=RunContext)
+    parallel: int | None = None
+    retry_errors: bool = False
+    # Told how many items have a row and how many there are: at the start, and after each.
+    on_count: Callable[[int, int], object] = lambda done, total: None
+    # What to say about the machine before a model loads.
+    advice: Callable[[Manager, AskOptions], list[str]] = lambda manager, options: []
+
+    def __post_init__(self) -> None:
+        check_range("--parallel", self.parallel, 1, _MOST_AT_ONCE, whole=True)
+
+    def label(self, plan: BatchPlan, setup: ModelSetup, out: Path, exports: Sequence[Path]) -> int:
+        """As `answer`, and then write the exports."""
+        check_exports(exports, taken=(out, plan.dataset.path))
+        if out.suffix.lower() == ".csv":
+            self.run.note(f"{out} will hold JSON Lines. For a table, use --export.")
+        if (errors := self.answer(plan, setup, out)) == len(plan.items):
+            problem = f"Every {plan.dataset.unit} gave an error, each in its row of {out}."
+            raise UserError(problem, "Mend the cause, and add --retry-errors.")
+        write_exports(plan, out, exports, self.run)
+        return errors
+
+    def answer(self, plan: BatchPlan, setup: ModelSetup, out: Path) -> int:
+        """Gives how many of the rows are errors. The model is unloaded afterwards."""
+        run, total = self.run, len(plan.items)
+        with closing(setup.manager()) as manager:
+            earlier = None if setup.model else self._earlier_model(out, manager)
+            plan = plan.with_model(earlier or setup.model)
+            model = manager.fetch_reasoner(earlier or setup.model, run)
+            manager.names.keep_default()
+            if earlier:
+                run.note(f"Going on with {model.name}, which {out} was begun with.")
+            ask_workflow = AskWorkflow(manager)
+            ask_workflow.budget(model, plan.template.options)
+            engine = {"model": model.key, "backend": setup.backend, "precision": setup.precision}
+            job = plan.template.settings() | plan.dataset.settings | engine
+            with BatchFile(out, job, plan.describe).opened(retry_errors=self.retry_errors) as file:
+                self._say_what_is_asked(plan, file, out)
+                batch = Batch(ask_workflow, plan, file, run.stop, run.note)
+                if (done := total - len(batch.left)) < total:
+                    for note in self.advice(manager, plan.template.options):
+                        run.note(note)
+                    # First, so that a model which cannot load is not held against a clip.
+                    for event in manager.run(model, None, run.stop):
+                        run.emit(event)
+                at_once = 2 if traits_for(model).local else self.parallel or _AT_ONCE_ON_A_SERVER
+                manager.queue_limit.most = max(manager.queue_limit.most, at_once)
+                self.on_count(done, total)
+                with closing(batch.run(int(at_once))) as written:
+                    for count, _ in enumerate(written, start=done + 1):
+                        self.on_count(count, total)
+        return sum(file.failed[name] for name in plan.items)
+
+    def _say_what_is_asked(self, plan: BatchPlan, file: BatchFile, out: Path) -> None:
+        question = plan.template.question
+        own = sum(bool(item.question) for item in plan.items.values())
+        if own and question and "{question}" not in question:
+            self.run.note(f"The question column replaces yours in {count_of(own, 'row')}.")
+        if kept := len(file.failed.keys() & plan.items.keys()):
+            self.run.note(f"Keeping {count_of(kept, 'row')} that {out} already has.")
+        if not plan.dataset.is_folder and (outdated := len(file.failed) - kept):
+            self.run.note(
+                f"{out} has {count_of(outdated, 'row')} that {plan.dataset.path} no longer asks "
+                "for. Such rows are marked outdated, and left out of exports and scores."
+            )
+
+    def _earlier_model(self, out: Path, manager: Manager) -> str | None:
+        """The model of the rows so far, since a machine's default can change between two runs."""
+        row = first_row(out, skip_errors=self.retry_errors)
+        # A server decides its own model, and a forgotten --server must not start a download.
+        if row is None or not manager.hosts(Reasoner):
+            return None
+        if any(each.name == row.backend and not each.traits.local for each in BACKENDS):
+            return None
+        model = row.job.get("model")
+        return model if isinstance(model, str) else None
