@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Unpack
 
-from cosmos_demo.api.keywords import AskKeywords, StrPath, _prompt, given_keywords
+from cosmos_demo.api.keywords import AskKeywords, StrPath, given_keywords, take_prompt
 from cosmos_demo.catalog.tasks import task_named
 from cosmos_demo.datasets import Dataset, open_dataset, read_manifest
 from cosmos_demo.errors import UserError
@@ -79,6 +79,7 @@ def batch(
         episodes=episodes,
         cameras=[cameras] if isinstance(cameras, str) else cameras,
         own_files=files_written(file, exports),
+        frame_folders="source_fps" in given,
     )
     notes: list[str] = []
     runner, setup = _runner(given, opened, notes), _setup(given)
@@ -154,7 +155,7 @@ def _template(question: str, given: dict[str, Any], dataset: Dataset) -> Templat
     per_row = not dataset.is_folder
     # They are filled in with each row's own.
     values = given.pop("set") if per_row and isinstance(given.get("set"), Mapping) else {}
-    question, options = _prompt(question, given, per_row)
+    question, options = take_prompt(question, given, per_row)
     also = given.pop("also", ())
     views = also if isinstance(also, list | tuple) else [also]
     if not all(isinstance(view, str | os.PathLike) for view in views):

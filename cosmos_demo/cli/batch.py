@@ -52,6 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
         episodes=arguments.episodes,
         cameras=arguments.cameras,
         own_files=files_written(out, exports),
+        frame_folders=arguments.source_fps is not None,
     )
     with runner_from(arguments, dataset) as runner:
         template = template_from(arguments, dataset)

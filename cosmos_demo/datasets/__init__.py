@@ -20,6 +20,7 @@ def open_dataset(
     episodes: bool = False,
     cameras: Sequence[str] = (),
     own_files: Sequence[Path] = (),
+    frame_folders: bool = False,
 ) -> Dataset:
     """Each of `cameras` may list several. `own_files` are the batch's, and not part of a folder."""
     if episodes:
@@ -28,4 +29,5 @@ def open_dataset(
         raise UserError("--cameras chooses among an episode's views.", "Add --episodes.")
     if not path.is_dir():
         return read_manifest(path)
-    return read_folder(path, own_files, hint=f"{path} {_HINT}" if is_lerobot(path) else "")
+    hint = f"{path} {_HINT}" if is_lerobot(path) else ""
+    return read_folder(path, own_files, hint, frame_folders=frame_folders)

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from cosmos_demo.datasets.items import Dataset, Item
 from cosmos_demo.errors import UserError
+from cosmos_demo.media.frame_folder import _SUFFIXES as FRAME_SUFFIXES
+from cosmos_demo.media.frame_folder import is_frame_folder
 from cosmos_demo.units import count_of
 
 # The name only sorts media from labels and notes. What a file is, its content decides.
@@ -25,8 +27,13 @@ _SUFFIXES = frozenset(
 _KINDS_TO_NAME = 5
 
 
-def read_folder(folder: Path, own_files: Sequence[Path] = (), hint: str = "") -> Dataset:
-    """At any depth, but not in hidden folders. `own_files` are not counted as skipped."""
+def read_folder(
+    folder: Path, own_files: Sequence[Path], hint: str, *, frame_folders: bool
+) -> Dataset:
+    """At any depth, but not in hidden folders. `own_files` are not counted as skipped.
+
+    With `frame_folders`, a folder of numbered pictures is one clip.
+    """
 
     def refuse(error: OSError) -> None:
         raise UserError(f"{error.filename} cannot be read.", "Check its permissions.") from error
@@ -42,6 +49,9 @@ def read_folder(folder: Path, own_files: Sequence[Path] = (), hint: str = "") ->
         folders[:] = sorted(
             name for name in folders if not name.startswith(".") and real / name not in own
         )
+        if frame_folders and is_frame_folder(Path(place)):
+            clips.append(Path(place).relative_to(folder).as_posix())
+            files = [name for name in files if Path(name).suffix.lower() not in FRAME_SUFFIXES]
         for name in sorted(files):
             suffix = Path(name).suffix.lower()
             if suffix[1:] in _SUFFIXES and not name.startswith("."):

@@ -32,12 +32,16 @@ class Label:
     # The words of a choice's options, and what each is called: its letter, or those words.
     options: tuple[str, ...] = ()
     names: Sequence[str] = ascii_uppercase
+    # A task reads its own verdict, which the row then has.
+    is_verdict: bool = False
 
     def read(self, row: Mapping[str, Any]) -> Any:
         """What a batch's row gives, or None if it gives nothing of this kind."""
         if "error" in row:
             return None
         answer, data = row["answer"], row.get("data")
+        if self.is_verdict:
+            return row["verdict"]
         if self.kind == "fields":
             written = (each for each in reversed(json_values(answer)) if isinstance(each, dict))
             given = _fields(data if isinstance(data, dict) else next(written, {}))
@@ -50,7 +54,9 @@ class Label:
         if self.kind == "choice":
             picked = parse_choice(answer, self.options)
             return None if picked is None else self.names[picked]
-        return _comparable(answer) or None
+        # A reply may mark its answer among its reasons, as in <answer>4</answer>.
+        whole = _comparable(answer)
+        return (whole if whole == self.value else _comparable(row.get("verdict") or answer)) or None
 
 
 def classes_of(expected: Sequence[Any]) -> list[str]:
@@ -68,6 +74,8 @@ def label_for(expected: Any, prompt: str, task: Task | None, classes: Sequence[s
             raise UserError("Its answer begins like JSON, but is not valid JSON.") from None
     if isinstance(expected, dict):
         return _fields_label(expected)
+    if task and task.verdicts:
+        return _verdict_label(expected, task.verdicts)
     text, options = _comparable(expected), _lettered_options(prompt)
     if options:
         if (picked := parse_choice(str(expected), options, outright=True)) is not None:
@@ -76,8 +84,6 @@ def label_for(expected: Any, prompt: str, task: Task | None, classes: Sequence[s
             letters = ", ".join(ascii_uppercase[: len(options)])
             raise UserError(f"Its answer, {expected!r}, is none of the options {letters}.")
     spellings = _YES_NO | (_SHORT_YES_NO if is_yes_no_question(prompt) else {})
-    if task and task.shows == "yes or no":
-        spellings |= zip(map(_comparable, task.verdicts), ("yes", "no"), strict=True)
     if text in spellings:
         return Label("yes or no", spellings[text])
     asked = _comparable(prompt)
@@ -118,6 +124,18 @@ def label_in_schema(expected: Any, schema: Mapping[str, Any]) -> Label:
         else:
             return Label("exact text", _comparable(value))
     raise UserError(f"Its answer does not fit the schema. {faults[0]}.")
+
+
+def _verdict_label(expected: Any, verdicts: tuple[str, ...]) -> Label:
+    """Both tasks ask whether their first verdict holds."""
+    text, (first, second) = _comparable(expected), verdicts
+    spellings = {
+        **dict.fromkeys([first.lower(), "yes", "a"], first),
+        **dict.fromkeys([second.lower(), f"un{first.lower()}", "no", "b"], second),
+    }
+    if verdict := spellings.get((_YES_NO | _SHORT_YES_NO).get(text, text)):
+        return Label("choice", verdict, is_verdict=True)
+    raise UserError(f"Its answer, {expected!r}, is neither {first} nor {second}.")
 
 
 def _fields_label(expected: dict[str, Any]) -> Label:

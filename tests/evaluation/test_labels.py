@@ -49,8 +49,17 @@ def test_a_reply_is_read_as_its_label_asks(expected, question, kind, right, wron
 
 def test_a_tasks_verdicts_are_labels():
     safe, plausible = TASKS["safe"], TASKS["plausible"]
-    assert label_for("Not safe", safe.prompt, safe, []).value == "no"
-    assert label_for("impossible", plausible.prompt, plausible, []).value == "B"
+    for written in ("Not safe", "UNSAFE", "no", False):
+        label = label_for(written, safe.prompt, safe, [])
+        assert label.value == label.read({"answer": "Unsafe.", "verdict": "Not safe"}) == "Not safe"
+    assert label_for("A", plausible.prompt, plausible, []).value == "Possible"
+    with pytest.raises(UserError, match="neither Safe nor Not safe"):
+        label_for("maybe", safe.prompt, safe, [])
+
+
+def test_an_answer_that_is_marked_among_reasons_counts():
+    label = label_for(4, "Rate it.", None, [])
+    assert label.read({"answer": "It is smooth. <answer>4</answer>", "verdict": "4"}) == label.value
 
 
 def test_only_the_labelled_fields_of_a_schema_count():

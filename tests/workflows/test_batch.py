@@ -238,7 +238,7 @@ def test_the_source_frame_rate_reaches_ranges_and_scans_and_is_part_of_the_job(
 @pytest.mark.slow
 def test_with_no_model_named_a_batch_goes_on_with_its_own(reasoner, tmp_path, out, capsys):
     folder, model = picture_folder(tmp_path, 0, 1), str(reasoner("qwen3_vl", "Dim."))
-    asking = ["batch", str(folder), "Hm?", "--out", str(out), "--no-think"]
+    asking = ["batch", str(folder), "Hm?", "--out", str(out), "--no-think", "--backend=torch"]
     assert main([*asking, "--model", model]) == 0
     picture_folder(tmp_path, 0, 2)
 
@@ -293,9 +293,8 @@ def test_the_next_clip_is_decoded_while_the_model_works(reasoner, folder, out, s
     monkeypatch.setattr(clips, "read_clip", lambda *a, **k: read.append(a) or real(*a, **k))
     model = str(reasoner("qwen3_vl", "Dim."))
     steps.before = lambda: ahead.append(wait_until(lambda: len(read) >= 2, 10) and len(read))
-    assert (
-        main(["batch", str(folder), "--out", str(out), "--model", model, "--no-think", "Hm?"]) == 0
-    )
+    flags = ["--out", str(out), "--model", model, "--backend=torch", "--no-think"]
+    assert main(["batch", str(folder), *flags, "Hm?"]) == 0
     assert ahead[0] == 2
     assert [row["answer"] for row in rows(out)] == ["Dim."] * 6
 

@@ -249,3 +249,12 @@ def test_a_folders_own_exports_are_not_asked_about(batch, root, server):
         assert batch("Hm?", "--end=1", "--export=data/t.json", source="data") == 0
     assert len(list((root / "t_clips").iterdir())) == 1
     assert [row["file"] for row in rows()] == ["a.mp4", "b.png"]
+
+
+def test_with_a_frame_rate_a_folder_of_numbered_frames_is_one_clip(batch, root, server):
+    for number in (8, 9, 10, 11):
+        write_png(root / f"runs/one/frame{number}.png", draw(number))
+    shutil.copy(root / "a.mp4", root / "runs/one/z.mp4")
+    assert batch("Hm?", "--source-fps=2", source="data/runs") == 0
+    assert [row["file"] for row in rows()] == ["one", "one/z.mp4"]
+    assert numbers_in(server.sent()[0]) == [[8, 9, 10, 11]]
