@@ -31,6 +31,7 @@ from cosmos_demo.api.results import (
     ask_result,
     generate_result,
 )
+from cosmos_demo.api.watching import Observation, WatchKeywords, observations
 from cosmos_demo.api.workers import Workers
 from cosmos_demo.backends.server.servers import servers_at
 from cosmos_demo.engines.detect import detect_hardware
@@ -108,6 +109,13 @@ class Session:
         wanted = answer_class(given.get("schema", type(data)))
         request = ask_request(media, question, given, self._model)
         return Stream(self._chunks(request, earlier, wanted))
+
+    def watch(
+        self, source: StrPath, question: str = "", **keywords: Unpack[WatchKeywords]
+    ) -> Generator[Observation, None, None]:
+        """As `cosmos_demo.watch`, with this session's models."""
+        given = {"model": self._model} | given_keywords(keywords, WatchKeywords)
+        yield from observations(self._manager, self._workers, source, question, given)
 
     def generate(
         self, prompt: Prompt, *, out: StrPath, **keywords: Unpack[GenerateKeywords]
@@ -215,6 +223,41 @@ def ask(
         settings = {**media._settings, **settings}
     with Session(**settings, progress=progress) as session:
         return session.ask(media, question, **keywords)
+
+
+def watch(
+    source: StrPath,
+    question: str = "",
+    *,
+    server: str | None = None,
+    server_dialect: str | None = None,
+    backend: str | None = None,
+    precision: str | None = None,
+    edge_llm: StrPath | None = None,
+    progress: Callable[[str], object] | None = None,
+    **keywords: Unpack[WatchKeywords],
+) -> Generator[Observation, None, None]:
+    """Answer a question about a camera again and again, until the loop over it is left.
+
+    `source` is a device such as /dev/video0, an rtsp:// address, or a file to loop. Each answer is
+    begun when the loop asks for it, from the newest frames, so a slow loop never falls behind.
+    While the camera or a server is away, it waits and tries again, and tells `progress` why.
+
+    The keywords are the flags of `cosmos-demo watch`: model, think (False unless given), every,
+    count, max_frames, max_tokens, temperature, system, seed, prompt_file, set and schema. An answer
+    that does not fit the schema has an `error`, and is not raised. `Session` explains the others.
+
+    Raises `UserError` for anything that the caller can put right.
+    """
+    with Session(
+        server=server,
+        server_dialect=server_dialect,
+        backend=backend,
+        precision=precision,
+        edge_llm=edge_llm,
+        progress=progress,
+    ) as session:
+        yield from session.watch(source, question, **keywords)
 
 
 def generate(

@@ -20,6 +20,7 @@ from cosmos_demo.cli import (
     quantize,
     serve,
     space,
+    watch,
 )
 from cosmos_demo.errors import UserError
 from cosmos_demo.settings import variables_set
@@ -89,7 +90,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     serve.configure(parser)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for command in (ask, generate, batch, eval, doctor, build, bench, quantize, prepare, space):
+    using = (ask, generate, batch, eval, watch)
+    for command in (*using, doctor, build, bench, quantize, prepare, space):
         name, about = command.__name__.rpartition(".")[2], command.__doc__
         command.configure(
             commands.add_parser(name, help=about, description=about, allow_abbrev=False)

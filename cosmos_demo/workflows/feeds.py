@@ -13,15 +13,14 @@ from cosmos_demo.media import Clip
 from cosmos_demo.media.camera import FRAMES_A_SECOND, Camera
 
 WINDOW_SECONDS = 4
+MOST_FRAMES = WINDOW_SECONDS * FRAMES_A_SECOND
 _STALE_SECONDS = 3
 _SECONDS_BEFORE_RECONNECTING = 1
 
 
 class Feed:
     def __init__(self) -> None:
-        self._frames: deque[tuple[float, np.ndarray]] = deque(
-            maxlen=WINDOW_SECONDS * FRAMES_A_SECOND
-        )
+        self._frames: deque[tuple[float, np.ndarray]] = deque(maxlen=MOST_FRAMES)
         # Why no frames come, if that is known.
         self.trouble = ""
 
