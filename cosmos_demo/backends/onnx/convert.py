@@ -4,10 +4,11 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from cosmos_demo.backends.agreement import LIMITS, Trace, check_questions, compare, trace
 from cosmos_demo.backends.base import Unusable
@@ -23,8 +24,7 @@ from cosmos_demo.graphs.decoder import write_decoder
 from cosmos_demo.graphs.vision import write_vision
 from cosmos_demo.models.loaded import LoadRequest, release_memory
 from cosmos_demo.models.mapped import page_releaser
-from cosmos_demo.models.reasoners.adapter import adapter_for
-from cosmos_demo.models.reasoners.loaded import load_reasoner
+from cosmos_demo.models.reasoners.prompt import Prompter
 from cosmos_demo.models.reasoners.weights import load_model, load_processor
 from cosmos_demo.run import RunContext, part_of
 from cosmos_demo.units import format_bytes
@@ -34,18 +34,25 @@ _CLIPS, _FRAMES, _SIDE, _TOKENS = 2, 2, 384, 48
 _POLL_SECONDS = 0.25
 
 
+class _Source(NamedTuple):
+    model: Reasoner
+    prompter: Prompter
+    # Mapped from their files, so they take memory only while they are read.
+    weights: Any
+
+
 def convert_once(model: Reasoner, stored: EngineFolder, load: LoadRequest) -> None:
     """Raises `Unusable`, unless `stored` then holds graphs that are whole and have passed."""
     with unusable_on_failure("read"):
         if _is_ready(stored):
             return
     # A damaged checkpoint is the user's to mend, and no other backend would do better.
-    load_processor(model.name, load.folder)
-    load_model(model.name, load.folder, None, "cpu")
+    prompter = Prompter(load_processor(model.name, load.folder), model.family)
+    weights = load_model(model.name, load.folder, None, "cpu")
     lasting = replace(load, run=load.run.outlasting_reloads())
     with unusable_on_failure("converted"), _one_process_at_a_time(stored, lasting.run):
         if not _is_ready(stored):
-            _convert(model, stored, lasting)
+            _convert(_Source(model, prompter, weights), stored, lasting)
 
 
 @contextmanager
@@ -70,10 +77,7 @@ def _is_ready(stored: EngineFolder) -> bool:
 @contextmanager
 def _one_process_at_a_time(stored: EngineFolder, run: RunContext) -> Iterator[None]:
     lock = FileLock(stored.folder.with_name(f".{stored.folder.name}.lock"))
-    while not lock.is_locked:
-        with suppress(Timeout):
-            lock.acquire(_POLL_SECONDS)
-            break
+    while not _acquired(lock):
         run.check()
         run.progress("Waiting for another copy of the app to convert the model")
     try:
@@ -82,38 +86,42 @@ def _one_process_at_a_time(stored: EngineFolder, run: RunContext) -> Iterator[No
         lock.release()
 
 
-def _convert(model: Reasoner, stored: EngineFolder, load: LoadRequest) -> None:
+def _acquired(lock: BaseFileLock) -> bool:
+    with suppress(Timeout):
+        lock.acquire(_POLL_SECONDS)
+    return lock.is_locked
+
+
+def _convert(source: _Source, stored: EngineFolder, load: LoadRequest) -> None:
     precision = load.plan.precision
     if load.make_room(load.plan.footprint.total) < load.plan.footprint.total:
         load.unload_all()
     stored.clear()
     with stored.staging() as work:
-        needed, free = stored_bytes(model, precision), shutil.disk_usage(work).free
+        needed, free = stored_bytes(source.model, precision), shutil.disk_usage(work).free
         if needed > free:
             sizes = f"{format_bytes(needed)} in {stored.folder.parent}, and {format_bytes(free)}"
             raise UserError(f"it needs {sizes} is free")
-        check = _write_and_check(model, work, load)
+        check = _write_and_check(source, work, load)
         if check.passed:
             files = [*work.glob("*.onnx"), *work.glob("*.weights")]
             stored.install(files, {"wide_sums": has_wide_sums()}, check=check)
-
             return
     retry = f"To try again, delete engines/{stored.folder.name} in the app's home folder."
     stored.record_check(False, reason := f"{check.reason} {retry}")
     raise Unusable(reason)
 
 
-def _write_and_check(model: Reasoner, work: Path, load: LoadRequest) -> Check:
-    run, precision = load.run, load.plan.precision
+def _write_and_check(source: _Source, work: Path, load: LoadRequest) -> Check:
+    model, prompter, run, precision = source.model, source.prompter, load.run, load.plan.precision
     jobs, limit = check_questions(run, _FRAMES, _SIDE, _TOKENS, _CLIPS), LIMITS[precision]
     reference: Trace | None = None
     # The fast vision tower first. If that is too far off, the slower and more exact one.
     for vision_range in (127 if has_wide_sums() else 64, None) if BITS[precision] else (None,):
-        _write_graphs(model, work, load, vision_range, decoder=reference is None)
-        network = load_reasoner(model, load, partial(OnnxNetwork, work))
-        own = trace(network, jobs, reference, run.reporter("Checking the converted model"))
-        prompter = network.prompter
-        del network
+        _write_graphs(source, work, load, vision_range, decoder=reference is None)
+        graphs = SimpleNamespace(prompter=prompter, network=OnnxNetwork(work, model, load))
+        own = trace(graphs, jobs, reference, run.reporter("Checking the converted model"))
+        del graphs
         release_memory()
         # It follows the graphs' tokens, and so reads its weights once a clip and not once a token.
         if reference is None:
@@ -128,13 +136,13 @@ def _write_and_check(model: Reasoner, work: Path, load: LoadRequest) -> Check:
 
 
 def _write_graphs(
-    model: Reasoner, work: Path, load: LoadRequest, vision_range: int | None, *, decoder: bool
+    source: _Source, work: Path, load: LoadRequest, vision_range: int | None, *, decoder: bool
 ) -> None:
-    weights, shape = load_model(model.name, load.folder, None, "cpu"), model.shape
+    model, weights, shape = source.model, source.weights, source.model.shape
     operators = CpuOperators(BITS[load.plan.precision], vision_range, page_releaser())
     report = load.run.reporter(f"Converting {model.name} for this CPU, once")
     share = shape.vision_parameters / (shape.vision_parameters + shape.layer_parameters * decoder)
-    tower = adapter_for(model.family).vision_tower(weights)
+    tower = source.prompter.adapter.vision_tower(weights)
     write_vision(work / "vision.onnx", tower, operators, part_of(report, 0, share))
     if decoder:
         write_decoder(work / "decoder.onnx", weights, operators, part_of(report, share, 1))

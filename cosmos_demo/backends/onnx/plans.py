@@ -4,7 +4,14 @@ from dataclasses import replace
 
 from cosmos_demo.catalog.reasoners import PATCHES_PER_TOKEN, Reasoner
 from cosmos_demo.hardware import Hardware
-from cosmos_demo.models.plan import RUNTIME_BYTES, Builds, Footprint, Plan, need_sentence
+from cosmos_demo.models.plan import (
+    RUNTIME_BYTES,
+    Builds,
+    Footprint,
+    Plan,
+    live_values,
+    need_sentence,
+)
 from cosmos_demo.models.reasoners.memory import estimate_footprint, with_context
 from cosmos_demo.models.reasoners.speed import estimate_speed
 
@@ -19,7 +26,7 @@ _WHY = {
 }
 _SHORTEST_CONTEXT = 4096
 # The vision tower takes one frame at a time, and this is a large one on a CPU.
-_FRAME_TOKENS, _LIVE_HIDDEN, _LIVE_MLP = 1024, 8, 3
+_FRAME_TOKENS = 1024
 
 
 def plans(model: Reasoner, hardware: Hardware, builds: Builds) -> list[Plan]:
@@ -51,7 +58,7 @@ def _obstacle(model: Reasoner, hardware: Hardware) -> str:
 
 def _plan(model: Reasoner, hardware: Hardware, builds: Builds, precision: str) -> Plan:
     shape, longest = model.shape, model.family.context_tokens
-    live = _LIVE_HIDDEN * shape.vision_hidden + _LIVE_MLP * shape.vision_mlp
+    live = live_values(shape.vision_hidden, shape.vision_mlp)
     working = RUNTIME_BYTES + _FRAME_TOKENS * PATCHES_PER_TOKEN * live * 4
     for tokens in (longest, longest // 2, min(longest // 2, _SHORTEST_CONTEXT)):
         cache = estimate_footprint(with_context(model, tokens), "fp32").cache

@@ -2,13 +2,12 @@
 
 import errno
 import shutil
-import subprocess
-import sys
 import threading
 from types import SimpleNamespace
 
 import pytest
 import torch
+from filelock import FileLock
 
 from cosmos_demo.backends.onnx.kernels import has_wide_sums
 from cosmos_demo.backends.store import MANIFEST
@@ -98,6 +97,25 @@ def test_a_damaged_conversion_is_replaced(folder):
         assert (again.served, again.converted) == ("onnx int8", True), name
 
 
+def test_a_second_copy_of_the_app_waits_for_the_first_to_convert(folder):
+    ask(folder)
+    manifest = next(home().rglob(MANIFEST))
+    converted, stages = manifest.read_bytes(), []
+    manifest.unlink()
+    first = FileLock(home() / "engines" / f".{manifest.parent.name}.lock", thread_local=False)
+    first.acquire()
+
+    def finish_the_first(event):
+        stages.append(event.stage)
+        if "Waiting for another copy" in event.stage:
+            manifest.write_bytes(converted)
+            first.release()
+
+    manager = Manager(detect=laptop)
+    manager.load(manager.reasoner(str(folder)), RunContext(finish_the_first))
+    assert (first.is_locked, any("Converting" in stage for stage in stages)) == (False, False)
+
+
 def test_a_changed_checkpoint_is_converted_again(folder, tmp_path):
     ask(copy := shutil.copytree(folder, tmp_path / "fine-tune"))
     (copy / "model.safetensors").touch()
@@ -137,15 +155,20 @@ def test_stop_leaves_nothing_and_a_reload_does_not_end_it(folder, stage):
     assert not ask(folder).converted
 
 
-def test_after_a_kill_the_next_start_converts_and_clears_up(folder):
-    script = (
-        "import os, sys; from cosmos_demo.engines.manager import Manager;"
-        "from cosmos_demo.run import RunContext; from tests.support.machines import laptop;"
-        "manager = Manager(detect=laptop);"
-        "kill = lambda event: 'Checking' in event.stage and os._exit(9);"
-        "manager.load(manager.reasoner(sys.argv[1]), RunContext(kill))"
-    )
-    assert subprocess.run([sys.executable, "-c", script, folder]).returncode == 9
+def test_after_a_kill_the_next_start_converts_and_clears_up(folder, tmp_path):
+    """A kill leaves the files as they were at that moment, and no lock held."""
+    manager, left_behind = Manager(detect=laptop), tmp_path / "left behind"
+
+    def kill(event):
+        if "Checking" in event.stage:
+            shutil.copytree(home(), left_behind)
+            raise Stopped
+
+    with pytest.raises(Stopped):
+        manager.load(manager.reasoner(str(folder)), RunContext(kill))
+    shutil.rmtree(home())
+    left_behind.rename(home())
+    assert "decoder.weights" in stored_files()
     assert MANIFEST not in stored_files()
     assert ask(folder).served == "onnx int8"
     assert len(stored_files()) == 5
