@@ -16,10 +16,12 @@ NAMES = (
     "generate_memory",
     "generate_estimate",
     "quant",
+    "packed_traffic",
     "ask_packed",
     "engine_rehearsal",
     "server_throughput",
     "scan",
+    "episodes",
     "soak",
 )
 

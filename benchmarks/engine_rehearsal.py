@@ -8,13 +8,10 @@ from benchmarks.measure import Row, in_fresh_process, print_table
 from benchmarks.reasoner_full_size import write_checkpoint
 from cosmos_demo import cli
 from cosmos_demo.backends.store import MANIFEST
-from cosmos_demo.backends.tensorrt.limits import profile_for
-from cosmos_demo.backends.tensorrt.versions import RTX, installed_runtime
-from cosmos_demo.catalog.reasoners import REASON2_2B
 from cosmos_demo.units import format_bytes
+from tests.support.tensorrt_kernels import readers_of_the_past
 
 TARGET_BYTES = 24 * 2**30
-SHORTER_PAST = 8192
 
 
 def main() -> None:
@@ -26,7 +23,7 @@ def main() -> None:
         assert built.value == 0
         manifest = json.loads((out / MANIFEST).read_text())
         assert manifest["key"]["precision"] == "fp8"
-        with_less_past = in_fresh_process(decoder_scratch, out).value
+        readers = in_fresh_process(readers_of_the_past, out / "decoder.onnx", (12, 0)).value
     peak = built.peak_bytes
     rows = [
         Row("Peak memory", format_bytes(peak), "within 24 GiB", peak <= TARGET_BYTES),
@@ -37,22 +34,10 @@ def main() -> None:
         rows.append(
             Row(f"The {name} engine", f"{format_bytes(size)}, {format_bytes(working)} scratch")
         )
-    growth = manifest["reports"]["decoder"]["activation_bytes"] - with_less_past
-    a_token = growth / (REASON2_2B.family.context_tokens - SHORTER_PAST)
-    rows.append(
-        Row("The decoder's scratch for each token of the past", f"{a_token / 1024:.1f} KiB")
-    )
+    products = readers.pop("gemm")
+    copies = f"{readers.total()}, beside {products} products that read it in place"
+    rows.append(Row("Kernels that copy the decoder's past", copies, "None", not readers))
     print_table(rows)
-
-
-def decoder_scratch(folder: Path) -> int:
-    from cosmos_demo.backends.tensorrt.runtime import compile_engine
-
-    runtime, profile = installed_runtime(RTX), profile_for(REASON2_2B)
-    assert runtime is not None
-    profile["past"] = (*profile["past"][:2], SHORTER_PAST)
-    graph, plan = folder / "decoder.onnx", folder / "decoder.engine"
-    return compile_engine(runtime, (12, 0), graph, plan, profile, lambda _: True).activation_bytes
 
 
 if __name__ == "__main__":

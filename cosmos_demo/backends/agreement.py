@@ -10,7 +10,6 @@ import torch
 
 from cosmos_demo.catalog.reasoners import Sampling
 from cosmos_demo.examples import load_examples
-from cosmos_demo.media import read_clip
 from cosmos_demo.models.reasoners.job import ReasonJob
 from cosmos_demo.run import RunContext
 
@@ -24,6 +23,7 @@ _TIE = 0.2
 class Trace:
     tokens: list[list[int]]
     logits: torch.Tensor
+    # For the last clip, since those before it pay for warming up.
     seconds_for_an_answer: float
 
 
@@ -53,6 +53,8 @@ def check_questions(
     run: RunContext, frames: int, side: int, tokens: int, clips: int | None = None
 ) -> list[ReasonJob]:
     """About the example clips, or the first few of them."""
+    from cosmos_demo.media import read_clip  # The rest of this file works without PyAV.
+
     return [
         ReasonJob(
             read_clip(example.video, max_frames=frames, max_side=side, stop=run.stop),
@@ -95,8 +97,7 @@ def trace(
         all_tokens.append(tokens)
         a_token = (times[-1] - times[0]) / (len(times) - 1)
         seconds.append(times[0] - started + _TYPICAL_ANSWER_TOKENS * a_token)
-    # The least, since the first clip pays for warming up.
-    return Trace(all_tokens, torch.stack(rows), min(seconds))
+    return Trace(all_tokens, torch.stack(rows), seconds[-1])
 
 
 def compare(leader: Trace, follower: Trace) -> Agreement:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,8 +18,9 @@ from cosmos_demo.settings import home
 from cosmos_demo.storage import atomically
 
 MANIFEST = "cosmos-demo-engine.json"
+# The suffix of a file beside an engine, in which its runtime keeps what it has compiled.
+RUNTIME_CACHE = ".runtime-cache"
 _WORK = ".work"
-_SOURCES = (".safetensors", ".bin", ".json")
 
 
 class StoredFile(BaseModel):
@@ -59,7 +60,11 @@ class EngineFolder:
             return None
         try:
             manifest = self.manifest()
-            if changed := [name for name in self.key if manifest.key.get(name) != self.key[name]]:
+            changed = [name for name in self.key if manifest.key.get(name) != self.key[name]]
+            if "exporter" in changed:
+                reason = "Its engine was built by another version of the app, and needs a rebuild."
+                return BuildStatus("stale", reason)
+            if changed:
                 reason = f"The {changed[0]} has changed since its engine was built."
                 return BuildStatus("stale", reason)
             check = manifest.checks.get(self.device_name)
@@ -129,6 +134,7 @@ class EngineFolder:
         (self.folder / MANIFEST).unlink(missing_ok=True)
         for file in (*files, *extras):
             file.replace(self.folder / file.name)
+        self._drop_runtime_caches(stored)
         checks = {self.device_name: check} if check else {}
         self._write(
             Manifest(key=dict(self.key), files=stored, reports=dict(reports), checks=checks)
@@ -156,6 +162,11 @@ class EngineFolder:
         with _writing_to(self.folder):
             for name in files.keys() - manifest.files.keys():
                 (self.folder / name).unlink(missing_ok=True)
+            self._drop_runtime_caches(files.keys() - manifest.files.keys())
+
+    def _drop_runtime_caches(self, engines: Iterable[str]) -> None:
+        for name in engines:
+            (self.folder / name).with_suffix(RUNTIME_CACHE).unlink(missing_ok=True)
 
     def _write(self, manifest: Manifest) -> None:
         with atomically(self.folder / MANIFEST) as draft:
@@ -167,18 +178,6 @@ def default_folder(model_name: str, precision: str, identity: tuple[str, ...]) -
     digest = hashlib.sha256(ascii(identity).encode()).hexdigest()[:10]
     readable = re.sub(r"[^A-Za-z0-9-]+", "_", model_name)[:40]
     return home() / "engines" / f"{readable}-{precision}-{digest}"
-
-
-def revision_of(source: Path) -> str:
-    if source.parent.name == "snapshots":
-        return source.name  # The Hub's commit.
-    facts = []
-    # Not all the way down, where a training run keeps its intermediate checkpoints.
-    for pattern in ("*", "transformer/*", "transformer/*/*", "vision_encoder/*"):
-        for file in sorted(source.glob(pattern)):
-            if file.suffix in _SOURCES and file.name != MANIFEST and file.is_file():
-                facts.append((file.name, file.stat().st_size, file.stat().st_mtime_ns))
-    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
 
 def _is_running(pid: int, started: float) -> bool:

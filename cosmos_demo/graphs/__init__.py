@@ -4,5 +4,5 @@ They are written node by node and not traced, so weights go to disk one at a tim
 seconds, and it can be stopped.
 """
 
-# Raise it when a graph changes, which makes stored engines stale.
-EXPORTER = 1
+# Raise one when that backend's graphs change, which makes what it has stored stale.
+ONNX_EXPORTER, TENSORRT_EXPORTER = 1, 2

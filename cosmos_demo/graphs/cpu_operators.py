@@ -11,8 +11,8 @@ from torch import Tensor
 
 from cosmos_demo.graphs import layers
 from cosmos_demo.graphs.layers import Heads, biased, epsilon_of
-from cosmos_demo.graphs.operators import Cache, Operators, Rotate
-from cosmos_demo.graphs.writer import Value
+from cosmos_demo.graphs.operators import Attend, Cache, Operators, Rotate
+from cosmos_demo.graphs.writer import Value, Writer
 
 _DOMAIN = "com.microsoft"
 # By bits: how many neighbouring weights share a scale, at most.
@@ -25,7 +25,7 @@ _ROWS_AT_ONCE = 2048
 _TINY = 1e-30
 
 
-class InPlaceCache(Cache):
+class InPlaceCache:
     """Each layer's keys and values are an input and an output, bound to the same memory."""
 
     def __init__(self, new: Value, heads: Heads) -> None:
@@ -53,6 +53,9 @@ class InPlaceCache(Cache):
             graph.proto.node[-1].output.append(f"new_{name}")
             graph.proto.output.append(helper.make_tensor_value_info(f"new_{name}", 1, None))
         return attended.reshape(-1, heads.queries * heads.width)
+
+    def last_token(self, hidden: Value) -> Value:
+        return self._graph.node("Gather", hidden, hidden.length() + self._graph.integers([-1]))
 
     def finish(self) -> None: ...
 
@@ -121,15 +124,17 @@ class CpuOperators(Operators):
 
         return rotate
 
-    def attention(self, queries: Value, keys: Value, values: Value, heads: Heads) -> Value:
+    def frame_attention(self, graph: Writer, heads: Heads) -> Attend:
         width = heads.queries * heads.width
-        parts = (part.reshape(1, -1, width) for part in (queries, keys, values))
-        attended = queries.graph.node(
-            "MultiHeadAttention", *parts, domain=_DOMAIN, num_heads=heads.queries
-        )
-        return attended.reshape(-1, width)
 
-    def cache(self, new: Value, heads: Heads, layer_count: int) -> Cache:
+        def attend(queries: Value, keys: Value, values: Value) -> Value:
+            parts = (part.reshape(1, -1, width) for part in (queries, keys, values))
+            node = graph.node("MultiHeadAttention", *parts, domain=_DOMAIN, num_heads=heads.queries)
+            return node.reshape(-1, width)
+
+        return attend
+
+    def cache(self, new: Value, heads: Heads) -> Cache:
         return InPlaceCache(new, heads)
 
     def _in_blocks(self, inputs: Value, layer: Any, bits: int | None) -> Value:

@@ -12,7 +12,7 @@ from cosmos_demo.run import Report
 
 
 def cache_row(config: Any) -> tuple[int, int, int, int]:
-    """One token's keys and values. With tokens first, any run of them is contiguous."""
+    """The shape of one token's keys and values."""
     text = config.text_config
     return text.num_hidden_layers, 2, text.num_key_value_heads, text.head_dim
 
@@ -29,7 +29,7 @@ def write_decoder(path: Path, model: Any, operators: Operators, report: Report) 
         hidden = graph.input("embeddings", ["new", text.hidden_size])
         cos, sin = (graph.input(name, ["new", heads.width]) for name in ("cos", "sin"))
         rotate = operators.rotation(cos, sin, heads.width)
-        cache = operators.cache(hidden, heads, len(language.layers))
+        cache = operators.cache(hidden, heads)
         deepstack = graph.input("deepstack", ["new", levels, text.hidden_size]) if levels else None
         for number, layer in enumerate(language.layers):
             report(number / len(language.layers))
@@ -45,7 +45,7 @@ def write_decoder(path: Path, model: Any, operators: Operators, report: Report) 
             hidden += feed_forward(normed, layer.mlp, text.hidden_act, linear)
             if deepstack and number < levels:
                 hidden += deepstack.pick(number, axis=1)
-        last = graph.node("Gather", hidden, hidden.length() + graph.integers([-1]))
+        last = cache.last_token(hidden)
         logits = operators.precise_linear(rms_norm(last, language.norm), model.lm_head)
         graph.output("logits", logits.cast(torch.float32), [1, text.vocab_size], torch.float32)
         cache.finish()

@@ -20,6 +20,9 @@ def write_denoiser(
         angles = (graph.input(name, ["latents", heads.width]) for name in ("cos", "sin"))
         rotation = Rotation.of(next(angles), next(angles), heads.width)
         text = graph.input("text", [len(layers), 2, "text", heads.keys, heads.width])
+        # The text is padded, and the latents that follow it are not.
+        latents_mask = graph.node("Expand", graph.number(0), hidden.length().reshape(1))
+        mask = graph.join([graph.input("text_mask", ["text"]), latents_mask], 0)
         for number, layer in enumerate(layers):
             report(number / len(layers))
             normed, parts = rms_norm(hidden, layer.input_layernorm_moe_gen), layer.self_attn
@@ -33,7 +36,7 @@ def write_denoiser(
                 graph.join([prompt.pick(0), keys], 0),
                 graph.join([prompt.pick(1), values], 0),
             )
-            hidden += linear(attention(queries, keys, values, heads), parts.to_add_out)
+            hidden += linear(attention(queries, keys, values, heads, mask), parts.to_add_out)
             normed = rms_norm(hidden, layer.post_attention_layernorm_moe_gen)
             hidden += feed_forward(normed, layer.mlp_moe_gen, config.hidden_act)
         graph.output("denoised", hidden, ["latents", config.hidden_size])

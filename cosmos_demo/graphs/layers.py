@@ -98,19 +98,17 @@ def feed_forward(inputs: Value, mlp: Any, kind: str, apply: Linear = linear) -> 
     return apply(activation(apply(inputs, first), kind), second)
 
 
-def attention(
-    queries: Value, keys: Value, values: Value, heads: Heads, mask: Value | None = None
-) -> Value:
+def attention(queries: Value, keys: Value, values: Value, heads: Heads, mask: Value) -> Value:
     """In the pattern that TensorRT fuses. Each takes token × head × width.
 
-    The query heads that share a key head are laid end to end, so no key is ever repeated. A mask
-    has its rows repeated to match.
+    The query heads that share a key head are laid end to end, so no key is ever repeated. The mask
+    has one value for each key.
     """
     graph = queries.graph
     queries = (queries * graph.number(heads.width**-0.5)).permute(1, 0, 2)
     keys, values = (each.reshape(1, -1, heads.keys, heads.width) for each in (keys, values))
     scores = queries.reshape(1, heads.keys, -1, heads.width) @ keys.permute(0, 2, 3, 1)
-    weights = graph.node("Softmax", scores if mask is None else scores + mask, axis=-1)
+    weights = graph.node("Softmax", scores + mask.reshape(1, 1, 1, -1), axis=-1)
     attended = (weights @ values.permute(0, 2, 1, 3)).reshape(heads.queries, -1, heads.width)
     return attended.permute(1, 0, 2).reshape(-1, heads.queries * heads.width)
 

@@ -28,7 +28,7 @@ class GraphNetwork(ABC):
         self.adapter, self.config = adapter_for(model.family), host.config
         self.end_tokens = end_tokens_of(host)
         self.place: dict[str, Any] = {"dtype": dtype, "device": device}
-        self._levels, self._tokens_at_once = deepstack_levels(host.config), tokens_at_once
+        self._levels, self.tokens_at_once = deepstack_levels(host.config), tokens_at_once
         # The vision tower's share of the work on a clip, for the progress bar.
         vision = self.adapter.patches_per_token(host.config) * model.shape.vision_parameters
         self._vision_share = vision / (vision + model.shape.layer_parameters)
@@ -52,8 +52,8 @@ class GraphNetwork(ABC):
         positions, shift = self.adapter.positions(self._host, inputs)
         context, reading = self.new_context(shift), part_of(on_step, share, 1)
         try:
-            for start in range(0, len(ids), self._tokens_at_once):
-                part = slice(start, start + self._tokens_at_once)
+            for start in range(0, len(ids), self.tokens_at_once):
+                part = slice(start, start + self.tokens_at_once)
                 tokens = ids[part].tolist()
                 context.read(
                     tokens,
@@ -116,8 +116,13 @@ class GraphContext(ABC):
 
     def extend(self, tokens: Sequence[int]) -> Tensor:
         network = self._network
-        positions = network.adapter.text_positions(len(self.tokens) + self._shift, len(tokens))
-        return self.read(tokens, network.decoder_inputs(*network.embed(tokens), positions), None)
+        for start in range(0, len(tokens), network.tokens_at_once):
+            piece = tokens[start : start + network.tokens_at_once]
+            positions = network.adapter.text_positions(len(self.tokens) + self._shift, len(piece))
+            logits = self.read(
+                piece, network.decoder_inputs(*network.embed(piece), positions), None
+            )
+        return logits
 
     def read(
         self, tokens: Sequence[int], inputs: dict[str, Tensor], on_step: Report | None

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from cosmos_demo.graphs.layers import Heads, activation, feed_forward, layer_norm, linear
-from cosmos_demo.graphs.operators import Operators, Rotate
+from cosmos_demo.graphs.operators import Attend, Operators, Rotate
 from cosmos_demo.graphs.writer import Value, writing
 from cosmos_demo.models.reasoners.adapter import Block, Merger, VisionTower
 from cosmos_demo.run import Report
@@ -25,9 +25,10 @@ def write_vision(path: Path, tower: VisionTower, operators: Operators, report: R
             shape: list[int | str] = ["patches", heads.width]
             cos, sin = (graph.input(name, shape, torch.float32) for name in ("cos", "sin"))
             rotate = operators.rotation(cos, sin, heads.width)
+        attend = operators.frame_attention(graph, heads)
         for number, block in enumerate(tower.blocks):
             report(number / len(tower.blocks))
-            hidden += _self_attention(hidden, block, heads, rotate, operators)
+            hidden += _self_attention(hidden, block, heads, rotate, attend, operators)
             normed = layer_norm(hidden, block.mlp_norm)
             hidden += feed_forward(normed, block.mlp, tower.activation, operators.vision_linear)
             if number in tower.deepstack:
@@ -39,7 +40,12 @@ def write_vision(path: Path, tower: VisionTower, operators: Operators, report: R
 
 
 def _self_attention(
-    hidden: Value, block: Block, heads: Heads, rotate: Rotate | None, operators: Operators
+    hidden: Value,
+    block: Block,
+    heads: Heads,
+    rotate: Rotate | None,
+    attend: Attend,
+    operators: Operators,
 ) -> Value:
     normed = layer_norm(hidden, block.attention_norm)
     parts = [operators.vision_linear(normed, layer) for layer in block.projections]
@@ -52,7 +58,7 @@ def _self_attention(
             rotate(part.cast(torch.float32), heads.queries).cast(operators.dtype)
             for part in (queries, keys)
         )
-    return operators.vision_linear(operators.attention(queries, keys, values, heads), block.output)
+    return operators.vision_linear(attend(queries, keys, values), block.output)
 
 
 def _merge(patches: Value, merger: Merger, operators: Operators) -> Value:

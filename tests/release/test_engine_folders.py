@@ -1,4 +1,4 @@
-"""Engines that the release built, and its checks of them, are still found and believed."""
+"""What the release built and checked is still found, and is never misread."""
 
 import platform
 import shutil
@@ -24,21 +24,22 @@ def plan(reasoner, tmp_path, monkeypatch):
     monkeypatch.setattr(platform, "system", lambda: "Linux")
     monkeypatch.setattr(platform, "machine", lambda: "x86_64")
 
-    def on(machine, backend=None):
-        manager = Manager(backend, detect=lambda: MACHINES[machine])
+    def on(machine, backend=None, precision=None):
+        manager = Manager(backend, precision=precision, detect=lambda: MACHINES[machine])
         chosen = manager.plan(manager.reasoner(MODEL))
         return chosen.backend, chosen.precision
 
     return on
 
 
-def test_an_engine_that_passed_is_used_and_one_that_failed_is_not(plan):
+def test_tensorrt_engines_have_other_inputs_now_and_are_refused_until_they_are_rebuilt(plan):
     """The engine files here hold a few bytes. Planning reads only the manifests."""
-    assert plan("h100") == ("torch", "bf16")
     shutil.copytree(STORED / "engines", home() / "engines")
-    assert plan("h100") == ("tensorrt", "bf16")
-    with pytest.raises(UserError, match="disagreed with PyTorch"):
-        plan("t4", "tensorrt")
+    assert plan("h100") == ("torch", "bf16")
+    # The second failed its check, which says nothing of the engine that would be built now.
+    for machine, precision in (("h100", "bf16"), ("t4", "fp16")):
+        with pytest.raises(UserError, match=r"another version of the app.*cosmos-demo build"):
+            plan(machine, "tensorrt", precision)
 
 
 def test_a_failed_check_of_edge_llm_is_remembered(plan):

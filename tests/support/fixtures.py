@@ -1,7 +1,5 @@
 import functools
-import sys
 import time
-from types import SimpleNamespace
 
 import pytest
 
@@ -71,14 +69,9 @@ def hub(tmp_path, monkeypatch):
 @pytest.fixture
 def tensorrt(monkeypatch):
     """Bindings that run engines on onnxruntime, in place of the installed ones."""
-    from cosmos_demo.backends.tensorrt import runtime
-    from tests.support.onnx_tensorrt import Bindings
+    from tests.support.onnx_tensorrt import install
 
-    bindings = Bindings()
-    monkeypatch.setitem(sys.modules, "tensorrt_rtx", bindings)
-    monkeypatch.setattr(runtime, "_bindings", functools.cache(runtime._bindings.__wrapped__))
-    monkeypatch.setattr("torch.cuda.current_stream", lambda: SimpleNamespace(cuda_stream=0))
-    return bindings
+    return install(monkeypatch)
 
 
 class Steps:

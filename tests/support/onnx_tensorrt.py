@@ -5,19 +5,39 @@ BF16 on a CPU, so such a graph is computed in FP32; and no FP4, for which onnx.r
 """
 
 import ctypes
+import functools
 import math
 import pickle
+import sys
 from types import SimpleNamespace
 
 import ml_dtypes
 import numpy as np
 import onnx
 import onnxruntime
+import torch
 from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from cosmos_demo.backends.tensorrt.versions import RTX, installed_runtime
+from cosmos_demo.backends.tensorrt import engine, limits, runtime
+from cosmos_demo.backends.tensorrt.versions import CLASSIC, RTX, installed_runtime
 from cosmos_demo.hardware import Gpu, Hardware, Memory, Runtime
+from tests.support.shadow_cuda import cuda_runtime
+
+
+def install(monkeypatch):
+    """In place of both TensorRTs. Pages and pieces are short, so that a tiny prompt has several."""
+    bindings, fresh = Bindings(), functools.cache(runtime.bindings.__wrapped__)
+    for module in (RTX, CLASSIC):
+        monkeypatch.setitem(sys.modules, module, bindings)
+    for module in (runtime, engine):
+        monkeypatch.setattr(module, "bindings", fresh)
+    monkeypatch.setattr(limits, "PAGE_TOKENS", 128)
+    monkeypatch.setattr(limits, "PIECE_TOKENS", 48)
+    played = cuda_runtime(device=None)
+    for name in ("Stream", "current_stream"):
+        monkeypatch.setattr(torch.cuda, name, played[name])
+    return bindings
 
 
 def gpu_on_the_cpu(capability=(8, 9), version=None):
@@ -34,6 +54,8 @@ class Bindings:
     NetworkDefinitionCreationFlag = SimpleNamespace(STRONGLY_TYPED=1)
     ComputeCapability = SimpleNamespace(SM75=75, SM86=86, SM89=89, SM120=120)
     DynamicShapesKernelSpecializationStrategy = SimpleNamespace(EAGER=1)
+    CudaGraphStrategy = SimpleNamespace(WHOLE_GRAPH_CAPTURE=1)
+    BuilderFlag = SimpleNamespace(REQUIRE_USER_ALLOCATION=1)
     ILogger = type("ILogger", (), {"ERROR": 1, "INFO": 3})
     IProgressMonitor = type("IProgressMonitor", (), {})
 
@@ -42,7 +64,14 @@ class Bindings:
         self.tamper = lambda graph: None
         self.before_a_run = lambda: None
         self.refuses = set()
+        self.computes = True
+        # Each run's input shapes, addresses and stream.
         self.calls = []
+        # The shapes that kernels were compiled for, since no runtime cache held them.
+        self.compiled = []
+        self.configs = []
+        # With a shadow device, a run is one of its operations, and can be captured.
+        self.device = None
 
     def Builder(self, log):
         return Builder(self, log)
@@ -84,7 +113,7 @@ class Builder:
         return INetworkDefinition()
 
     def create_builder_config(self):
-        return SimpleNamespace(set_compute_capability=max, add_optimization_profile=id)
+        return SimpleNamespace(set_compute_capability=max, set_flag=id, add_optimization_profile=id)
 
     def create_optimization_profile(self):
         return SimpleNamespace(set_shape=lambda name, *shapes: self._bounds.update({name: shapes}))
@@ -114,14 +143,42 @@ class ICudaEngine:
         self._parts = parts
 
     def create_runtime_config(self):
-        return SimpleNamespace()
+        self._parts[0].configs.append(config := IRuntimeConfig())
+        return config
 
     def create_execution_context(self, runtime_config=None):
-        return IExecutionContext(*self._parts)
+        return IExecutionContext(*self._parts, runtime_config or IRuntimeConfig())
+
+
+class IRuntimeConfig:
+    cuda_graph_strategy = dynamic_shapes_kernel_specialization_strategy = 0
+
+    def __init__(self):
+        self._cache = IRuntimeCache()
+
+    def create_runtime_cache(self):
+        return IRuntimeCache()
+
+    def set_runtime_cache(self, cache):
+        self._cache = cache
+
+
+class IRuntimeCache:
+    def __init__(self):
+        self._shapes = set()
+
+    def serialize(self):
+        return memoryview("\n".join(["kernels", *sorted(self._shapes)]).encode())
+
+    def deserialize(self, blob):
+        if fits := blob.startswith(b"kernels"):
+            self._shapes |= set(blob.decode().splitlines()[1:])
+        return fits
 
 
 class IExecutionContext:
-    def __init__(self, bindings, serialized, bounds):
+    def __init__(self, bindings, serialized, bounds, config):
+        self._cached, self._has_run = config._cache._shapes, False
         model = onnx.load_from_string(serialized)
         onnx.checker.check_model(model, full_check=True)
         self._bindings, self._bounds, self._shapes, self._addresses = bindings, bounds, {}, {}
@@ -141,7 +198,7 @@ class IExecutionContext:
 
     def set_input_shape(self, name, shape):
         least, _, most = self._bounds[name]
-        self._shapes[name] = shape
+        self._shapes[name], self._has_run = shape, False
         return all(low <= n <= high for low, n, high in zip(least, shape, most, strict=True))
 
     def set_tensor_address(self, name, memory):
@@ -149,20 +206,37 @@ class IExecutionContext:
         return memory != 0
 
     def execute_async_v3(self, stream_handle):
+        bindings, device = self._bindings, self._bindings.device
+        if repr(self._shapes) not in self._cached:
+            self._cached.add(repr(self._shapes))
+            bindings.compiled.append(dict(self._shapes))
+        # As a graph would, this keeps the shapes and addresses of the moment.
+        run = functools.partial(self._run, dict(self._shapes), dict(self._addresses), stream_handle)
+        if device and device.capturing and (not self._has_run or "capture" in bindings.refuses):
+            return False
+        self._has_run = True
+        if device:
+            device.launch(lambda _: run(), torch.empty(0, device="cuda"))
+        else:
+            run()
+        return "run" not in bindings.refuses
+
+    def _run(self, shapes, addresses, stream):
         self._bindings.before_a_run()
-        self._bindings.calls.append((dict(self._shapes), dict(self._addresses)))
-        inputs = {name: self._view(name, shape) for name, shape in self._shapes.items()}
+        self._bindings.calls.append((shapes, addresses, stream))
+        if not self._bindings.computes:
+            return
+        inputs = {name: self._view(name, shape, addresses) for name, shape in shapes.items()}
         widened = {
             name: each.astype(np.float32) if each.dtype == ml_dtypes.bfloat16 else each
             for name, each in inputs.items()
         }
         for name, value in zip(self._outputs, self._session.run(None, widened), strict=True):
-            self._view(name, value.shape)[...] = value
-        return "run" not in self._bindings.refuses
+            self._view(name, value.shape, addresses)[...] = value
 
-    def _view(self, name, shape):
+    def _view(self, name, shape, addresses):
         size = math.prod(shape) * self._types[name].itemsize
-        memory = (ctypes.c_byte * size).from_address(self._addresses[name])
+        memory = (ctypes.c_byte * size).from_address(addresses[name])
         return np.frombuffer(memory, self._types[name]).reshape(shape)
 
 

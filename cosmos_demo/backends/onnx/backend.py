@@ -6,10 +6,11 @@ from pathlib import Path
 
 from cosmos_demo.backends.base import Backend
 from cosmos_demo.backends.onnx import plans
-from cosmos_demo.backends.store import EngineFolder, default_folder, revision_of
+from cosmos_demo.backends.store import EngineFolder, default_folder
 from cosmos_demo.catalog.reasoners import Reasoner
-from cosmos_demo.graphs import EXPORTER
+from cosmos_demo.graphs import ONNX_EXPORTER
 from cosmos_demo.hardware import Hardware
+from cosmos_demo.hub import revision_of
 from cosmos_demo.models.loaded import LoadedModel, LoadRequest
 from cosmos_demo.models.plan import NO_BUILDS, Builds, Plan
 
@@ -57,7 +58,7 @@ class OnnxBackend(Backend):
 def _stored(model: Reasoner, source: Path, precision: str, hardware: Hardware) -> EngineFolder:
     key = {
         "checkpoint": revision_of(source),
-        "exporter": EXPORTER,
+        "exporter": ONNX_EXPORTER,
         "onnxruntime version": hardware.onnxruntime,
         "kind of CPU": platform.machine(),
     }

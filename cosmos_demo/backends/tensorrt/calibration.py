@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw
 
-from cosmos_demo.backends.torch.reasoner import TorchNetwork
+from cosmos_demo.backends.torch.network import TorchNetwork
 from cosmos_demo.catalog.reasoners import Sampling
 from cosmos_demo.media import Clip
 from cosmos_demo.models.reasoners.job import ReasonJob

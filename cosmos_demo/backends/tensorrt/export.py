@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from cosmos_demo.backends.store import EngineFolder
+from cosmos_demo.backends.tensorrt import limits
 from cosmos_demo.backends.tensorrt.calibration import largest_inputs
-from cosmos_demo.backends.tensorrt.limits import profile_for
 from cosmos_demo.backends.tensorrt.preflight import calibration_arithmetic
 from cosmos_demo.backends.tensorrt.runtime import compile_engine
 from cosmos_demo.catalog.generators import Generator
@@ -16,7 +16,7 @@ from cosmos_demo.catalog.reasoners import Reasoner
 from cosmos_demo.events import Progress
 from cosmos_demo.graphs.decoder import write_decoder
 from cosmos_demo.graphs.denoiser import write_denoiser
-from cosmos_demo.graphs.operators import Operators
+from cosmos_demo.graphs.operators import TensorRtOperators
 from cosmos_demo.graphs.vision import write_vision
 from cosmos_demo.hardware import Hardware
 from cosmos_demo.models.loaded import release_memory
@@ -59,7 +59,8 @@ class Export:
         ranges = self._calibrate(prompter) if self.precision == "fp8" else {}
         release_memory()
         linears = layer_linears(weights)
-        operators = Operators(dtype, {linears[name]: size for name, size in ranges.items()})
+        fp8_inputs = {linears[name]: size for name, size in ranges.items()}
+        operators = TensorRtOperators(dtype, limits.PAGE_TOKENS, fp8_inputs)
         report = self.run.reporter("Exporting the vision tower")
         write_vision(
             work / "vision.onnx", prompter.adapter.vision_tower(weights), operators, report
@@ -86,5 +87,5 @@ class Export:
 
         keep_going(0.0)
         runtime, capability = self.target.tensorrt, self.target.gpu.capability
-        engine, profile = graph.with_suffix(".engine"), profile_for(self.model)
+        engine, profile = graph.with_suffix(".engine"), limits.profile_for(self.model)
         return asdict(compile_engine(runtime, capability, graph, engine, profile, keep_going))

@@ -1,4 +1,8 @@
-"""The largest inputs that engines are built for, derived from the catalog."""
+"""The lengths that engines are built for, and the buckets that inputs are padded to.
+
+TensorRT-RTX compiles kernels for each shape that it meets, and a CUDA graph holds one shape. So an
+engine is given few shapes, and a mask.
+"""
 
 import math
 
@@ -9,18 +13,32 @@ from cosmos_demo.recipe import Recipe, latent_tokens
 
 # For each named axis of a graph: its least, usual and greatest length.
 Profile = dict[str, tuple[int, int, int]]
-_TOKENS_AT_ONCE = 512
+# The decoder takes one token, or this many with padding. It reads the past in whole pages.
+PIECE_TOKENS, PAGE_TOKENS = 256, 2048
+_SMALLEST_BUCKET = 128
 _SOUND_TOKENS_A_SECOND = 25
+
+
+def bucket(length: int) -> int:
+    """The first of 128, 192, 256, 384, 512, 768 and so on that holds `length`."""
+    length = max(length, _SMALLEST_BUCKET)
+    step = 2 ** (length.bit_length() - 2)
+    return math.ceil(length / step) * step
+
+
+def pages_for(tokens: int) -> int:
+    return math.ceil(tokens / PAGE_TOKENS)
 
 
 def profile_for(model: Reasoner | Generator) -> Profile:
     if isinstance(model, Reasoner):
         family = model.family
+        most_pages = pages_for(family.context_tokens)
         return {
-            "patches": (PATCHES_PER_TOKEN, 1024, MOST_PICTURE_TOKENS * PATCHES_PER_TOKEN),
-            # Tuned for writing a token at a time, which is where an answer's time goes.
-            "new": (1, 1, _TOKENS_AT_ONCE),
-            "past": (0, min(family.clip_tokens, family.context_tokens), family.context_tokens),
+            "patches": _buckets(1024, MOST_PICTURE_TOKENS * PATCHES_PER_TOKEN),
+            # Tuned for writing a token at a time after a clip, which is where the time goes.
+            "new": (1, 1, PIECE_TOKENS),
+            "pages": (1, min(pages_for(family.clip_tokens) + 1, most_pages), most_pages),
         }
     # Every length at the presets' sizes. A larger profile would hold its memory at all times.
     capabilities, counts = model.capabilities, []
@@ -30,7 +48,7 @@ def profile_for(model: Reasoner | Generator) -> Profile:
         counts += [latent_tokens(size, frames) + sound for size in preset.tier.sizes.values()]
     return {
         "latents": (1, sorted(counts)[len(counts) // 2], max(counts)),
-        "text": (1, 512, MOST_PROMPT_TOKENS),
+        "text": _buckets(512, MOST_PROMPT_TOKENS),
     }
 
 
@@ -40,10 +58,14 @@ def check_recipe(model: Generator, recipe: Recipe) -> None:
     check_within(profile_for(model), "latents", tokens, "tokens of video and sound")
 
 
-def _sound_tokens(frames: int, fps: float) -> int:
-    return math.ceil(frames / fps * _SOUND_TOKENS_A_SECOND) + 1
-
-
 def check_within(profile: Profile, axis: str, length: int, what: str) -> None:
     if length > (most := profile[axis][2]):
         raise BeyondLimits(f"The TensorRT engine takes {most:,} {what}, and this has {length:,}.")
+
+
+def _buckets(usual: int, most: int) -> tuple[int, int, int]:
+    return bucket(1), bucket(min(usual, most)), bucket(most)
+
+
+def _sound_tokens(frames: int, fps: float) -> int:
+    return math.ceil(frames / fps * _SOUND_TOKENS_A_SECOND) + 1

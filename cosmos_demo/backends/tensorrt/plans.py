@@ -4,15 +4,16 @@ import shlex
 import sys
 from dataclasses import replace
 
-from cosmos_demo.backends.tensorrt.limits import profile_for
+from cosmos_demo.backends.tensorrt.limits import PIECE_TOKENS, profile_for
 from cosmos_demo.backends.tensorrt.versions import OLDEST_GPU, has_features_of, requirement
 from cosmos_demo.backends.torch.generator_plans import generator_plan, plan_in
-from cosmos_demo.backends.torch.reasoner_plans import dense_plans
+from cosmos_demo.backends.torch.reasoner_plans import dense_plans, packed_plans
 from cosmos_demo.catalog.generators import Generator
 from cosmos_demo.catalog.reasoners import Reasoner
 from cosmos_demo.hardware import Hardware
 from cosmos_demo.models.generators.memory import layer_bytes
 from cosmos_demo.models.plan import (
+    BYTES_PER_VALUE,
     RUNTIME_BYTES,
     Builds,
     BuildStatus,
@@ -26,6 +27,7 @@ from cosmos_demo.models.reasoners.memory import estimate_footprint
 NAME = "tensorrt"
 FIRST_WITH_FP8, FIRST_WITH_FP4 = (8, 9), (10, 0)
 _FIRST_TENSORRT_WITH_FP4 = (10, 8)
+_HEAD_WIDTH = 128
 
 
 def obstacle(model: Reasoner | Generator, hardware: Hardware) -> str:
@@ -71,7 +73,7 @@ def install_command(hardware: Hardware) -> str:
 def peer_plan(model: Reasoner | Generator, hardware: Hardware) -> Plan:
     """The PyTorch that an engine is checked against, and whose placement it shares."""
     if isinstance(model, Reasoner):
-        return dense_plans(model, hardware)[0]
+        return (dense_plans(model, hardware) or packed_plans(model, hardware))[0]
     return generator_plan(model, hardware)
 
 
@@ -80,30 +82,36 @@ def as_if_built(precisions: list[str]) -> Builds:
     return dict.fromkeys(precisions, status)
 
 
-def _preallocated(footprint: Footprint) -> Footprint:
+def _reasoner_footprint(model: Reasoner, arithmetic: str, packing: str = "") -> Footprint:
     """An engine keeps its working memory between requests."""
-    cache = footprint.cache + footprint.working - RUNTIME_BYTES
-    return Footprint(footprint.weights, cache, RUNTIME_BYTES)
+    footprint = estimate_footprint(model, arithmetic, packing)
+    # The decoder holds a piece's scores over the whole past, before and after the softmax.
+    scores = 2 * PIECE_TOKENS * model.family.context_tokens * model.shape.hidden // _HEAD_WIDTH
+    held = footprint.working - RUNTIME_BYTES + scores * BYTES_PER_VALUE[arithmetic]
+    return Footprint(footprint.weights, footprint.cache + held, RUNTIME_BYTES)
+
+
+def _generator_footprint(model: Generator, hardware: Hardware, arithmetic: str) -> Footprint:
+    """An engine never unpacks, and keeps the working memory of its largest request."""
+    packed = plan_in(model, hardware, arithmetic, may_unpack=False).footprint
+    shape, profile = model.shape, profile_for(model)
+    held = layer_bytes(shape, profile["latents"][2], arithmetic)
+    # Each pass makes a padded copy of the prompt's keys and values.
+    text = profile["text"][2] * shape.layers * 2 * shape.kv_width * BYTES_PER_VALUE[arithmetic]
+    return Footprint(packed.weights, packed.cache + held, packed.working + text)
 
 
 def plans(model: Reasoner | Generator, hardware: Hardware, builds: Builds) -> list[Plan]:
     peer = peer_plan(model, hardware)
-    if isinstance(model, Reasoner):
-        footprints = {
-            peer.arithmetic: _preallocated(estimate_footprint(model, peer.arithmetic)),
-            "fp8": _preallocated(estimate_footprint(model, peer.arithmetic, "fp8")),
-        }
-    else:
-        # An engine never unpacks, and keeps the working memory of its largest request.
-        packed = plan_in(model, hardware, peer.arithmetic, may_unpack=False).footprint
-        held = layer_bytes(model.shape, profile_for(model)["latents"][2], peer.arithmetic)
-        footprints = {"nvfp4": replace(packed, cache=packed.cache + held)}
     if reason := obstacle(model, hardware):
         return [Plan(NAME, "", False, reason, peer.footprint)]
     found = []
     for precision in engine_precisions(model, hardware):
         packing = "" if precision == peer.arithmetic else precision
-        footprint = footprints[precision]
+        if isinstance(model, Reasoner):
+            footprint = _reasoner_footprint(model, peer.arithmetic, packing)
+        else:
+            footprint = _generator_footprint(model, hardware, peer.arithmetic)
         plan = Plan(
             NAME,
             peer.arithmetic,

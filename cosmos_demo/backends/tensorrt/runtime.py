@@ -1,14 +1,12 @@
-"""Every call into TensorRT. Classic 10 and 11 and TensorRT-RTX share the names used here."""
+"""Load TensorRT and build engines. Classic 10 and 11 and TensorRT-RTX share most names."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
-
-import torch
 
 from cosmos_demo.backends.tensorrt.limits import Profile
 from cosmos_demo.backends.tensorrt.versions import (
@@ -40,9 +38,9 @@ def compile_engine(
     keep_going: Callable[[float], bool],
 ) -> BuildReport:
     """Classic TensorRT builds for the GPU that is present, whatever `capability` says."""
-    trt, log = _bindings(runtime.module)
+    trt, log = bindings(runtime.module)
     log.lines.clear()
-    builder = _started(log, "start", trt.Builder, log)
+    builder = started(log, "start", trt.Builder, log)
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, log)
     if not parser.parse_from_file(str(graph)):
@@ -53,6 +51,8 @@ def compile_engine(
         config.num_compute_capabilities = 1
         target = getattr(trt.ComputeCapability, f"SM{capability[0]}{capability[1]}")
         config.set_compute_capability(target, 0)
+        # An engine that allocates as it runs cannot be captured in a CUDA graph.
+        config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)
     # Just one profile: a second would double the weights of an FP8 engine.
     shapes = builder.create_optimization_profile()
     for tensor in map(network.get_input, range(network.num_inputs)):
@@ -66,49 +66,13 @@ def compile_engine(
     if monitor.cancelled:
         raise Stopped
     if built is None:
-        raise _failure(log, f"build the {graph.stem} engine", TensorRtFailure)
+        raise failure(log, f"build the {graph.stem} engine", TensorRtFailure)
     plan.write_bytes(built)
     return BuildReport(_stated(log, "Weights"), _stated(log, "Activation"))
 
 
-class TensorRtEngine:
-    """An engine on the GPU. It reads and writes torch's tensors in place, on torch's stream."""
-
-    def __init__(self, runtime: Runtime, path: Path, *, few_shapes: bool = False) -> None:
-        trt, self._log = _bindings(runtime.module)
-        self._log.lines.clear()
-        # Each has to outlive the next.
-        self._runtime = _started(self._log, "start", trt.Runtime, self._log)
-        loading = f"load the {path.stem} engine"
-        self._engine = _started(
-            self._log, loading, self._runtime.deserialize_cuda_engine, path.read_bytes()
-        )
-        options = []
-        if few_shapes and runtime.module == RTX:
-            # Otherwise it runs generic kernels while it compiles those for a new shape.
-            options = [self._engine.create_runtime_config()]
-            strategy = trt.DynamicShapesKernelSpecializationStrategy.EAGER
-            options[0].dynamic_shapes_kernel_specialization_strategy = strategy
-        self._options = options
-        self._context = _started(
-            self._log, loading, self._engine.create_execution_context, *options
-        )
-
-    def run(self, inputs: Mapping[str, torch.Tensor], outputs: Mapping[str, torch.Tensor]) -> None:
-        context, accepted = self._context, True
-        for name, tensor in inputs.items():
-            accepted &= context.set_input_shape(name, tuple(tensor.shape))
-        for name, tensor in {**inputs, **outputs}.items():
-            assert tensor.is_contiguous(), name
-            # An empty view has no address of its own, and TensorRT refuses a null one.
-            address = tensor.data_ptr() or tensor.untyped_storage().data_ptr()
-            accepted &= context.set_tensor_address(name, address)
-        if not (accepted and context.execute_async_v3(torch.cuda.current_stream().cuda_stream)):
-            raise _failure(self._log, "run its engine", TensorRtFailure)
-
-
 @cache
-def _bindings(module: str) -> tuple[Any, Any]:
+def bindings(module: str) -> tuple[Any, Any]:
     """The module and its logger: TensorRT ignores any logger but a process's first."""
     try:
         trt = import_module(module)
@@ -156,18 +120,18 @@ def _monitor(trt: Any, keep_going: Callable[[float], bool]) -> Any:
     return Monitor()
 
 
-def _started(log: Any, action: str, make: Callable[..., Any], *arguments: Any) -> Any:
+def started(log: Any, action: str, make: Callable[..., Any], *arguments: Any) -> Any:
     """TensorRT fails by giving None, or a TypeError from a constructor. Only its log says why."""
     try:
         made = make(*arguments)
     except TypeError:
         made = None
     if made is None:
-        raise _failure(log, action, TensorRtUnavailable)
+        raise failure(log, action, TensorRtUnavailable)
     return made
 
 
-def _failure(log: Any, action: str, kind: type[TensorRtFailure]) -> Exception:
+def failure(log: Any, action: str, kind: type[TensorRtFailure]) -> Exception:
     cause = next((line for is_error, line in log.lines if is_error), "it gives no reason")
     log.lines.clear()
     if re.search(r"out ?of ?memory", cause, re.IGNORECASE):

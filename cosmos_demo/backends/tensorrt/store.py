@@ -3,13 +3,14 @@
 import platform
 from pathlib import Path
 
-from cosmos_demo.backends.store import EngineFolder, default_folder, revision_of
+from cosmos_demo.backends.store import EngineFolder, default_folder
 from cosmos_demo.backends.tensorrt.limits import profile_for
 from cosmos_demo.backends.tensorrt.versions import RTX
 from cosmos_demo.catalog.generators import Generator
 from cosmos_demo.catalog.reasoners import Reasoner
-from cosmos_demo.graphs import EXPORTER
+from cosmos_demo.graphs import TENSORRT_EXPORTER
 from cosmos_demo.hardware import Hardware
+from cosmos_demo.hub import revision_of
 
 
 def engine_folder_for(
@@ -26,7 +27,7 @@ def engine_folder_for(
     gpu += "" if target.tensorrt.module == RTX else f", {target.gpu.name}"
     key = {
         "checkpoint": revision_of(source),
-        "exporter": EXPORTER,
+        "exporter": TENSORRT_EXPORTER,
         "precision": precision,
         "largest input": {axis: list(lengths) for axis, lengths in profile_for(model).items()},
         "TensorRT version": str(target.tensorrt),

@@ -1,24 +1,30 @@
 """From `build` to an answer through the manager, with engines that run on onnxruntime."""
 
+import functools
 import gc
 import json
 import shutil
 import threading
-import time
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from onnx import TensorProto
 
+from cosmos_demo.backends import agreement
+from cosmos_demo.backends.agreement import check_questions
 from cosmos_demo.backends.base import BuildRequest
-from cosmos_demo.backends.store import MANIFEST
-from cosmos_demo.backends.tensorrt import limits
+from cosmos_demo.backends.store import MANIFEST, RUNTIME_CACHE
+from cosmos_demo.backends.tensorrt import calibration, check, limits
 from cosmos_demo.backends.tensorrt.reasoner import TensorRtNetwork
 from cosmos_demo.backends.tensorrt.versions import TensorRtFailure
+from cosmos_demo.catalog.reasoners import FAMILIES, REASON2
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Note
+from cosmos_demo.run import RunContext
 from cosmos_demo.settings import home
 from tests.support import generating
 from tests.support.asking import answer, events_of, job, noise_clip
@@ -27,10 +33,28 @@ from tests.support.onnx_tensorrt import gpu_on_the_cpu
 pytestmark = pytest.mark.slow
 
 
+@functools.cache
+def two_short_questions():
+    return check_questions(RunContext(), frames=4, side=128, tokens=12, clips=2)
+
+
 @pytest.fixture(autouse=True)
-def _short_check_and_slow_pytorch(tensorrt, steps, monkeypatch):
-    monkeypatch.setattr("cosmos_demo.backends.tensorrt.check._TOKENS", 12)
-    steps.slow_down(0.004)
+def clock(tensorrt, steps, monkeypatch):
+    """The check's. A layer in PyTorch takes a second, and an engine's run takes `clock.a_run`."""
+    clock = SimpleNamespace(a_run=0.1)
+    clock.perf_counter = lambda: steps.count + clock.a_run * len(tensorrt.calls)
+    for module in (agreement, check):
+        monkeypatch.setattr(module, "time", clock)
+    return clock
+
+
+@pytest.fixture(autouse=True)
+def _short_check(monkeypatch):
+    monkeypatch.setattr(check, "check_questions", lambda *_: list(two_short_questions()))
+    monkeypatch.setattr(check, "_TIMED_PASSES", 1)
+    monkeypatch.setattr(calibration, "SCENES", calibration.SCENES[:2])
+    for name, family in FAMILIES.items():
+        monkeypatch.setitem(FAMILIES, name, replace(family, frames=6, total_pixels=128 * 1024))
 
 
 def on(capability=(8, 9), backend=None, **more):
@@ -79,6 +103,13 @@ def test_pytorch_serves_until_an_honest_engine_is_built_and_then_it_does(
     assert sorted(tensorrt.built) == ["features", "logits"]
 
 
+def test_the_check_times_a_clip_as_large_as_the_apps_default():
+    clip = check._at_full_size(two_short_questions()[0].clip, REASON2)
+    assert len(clip.frames) == len(clip.times) == REASON2.frames
+    pixels = sum(frame[..., 0].size for frame in clip.frames)
+    assert pixels == pytest.approx(REASON2.total_pixels, rel=0.01)
+
+
 def test_edge_is_fp8_when_asked(reasoner):
     folder = reasoner("cosmos3_edge", spread=0.1)
     build(on(), folder, precision="fp8")
@@ -97,7 +128,7 @@ def test_dropped_deepstack_features_fail_at_every_precision_and_it_is_remembered
     statuses = manager.builds(manager.reasoner(str(folder)), manager.hardware())
     assert ["disagreed" in statuses[each].reason for each in ("fp8", "bf16")] == [True, True]
     assert served_by(manager, folder) == "torch bf16"
-    assert not list(home().rglob("*.engine"))
+    assert {file.name for file in home().glob("engines/*/*")} == {MANIFEST}
     with pytest.raises(UserError, match=r"cannot run on tensorrt here. Its engine disagreed"):
         served_by(on(backend="tensorrt"), folder)
     tensorrt.tamper = id
@@ -116,22 +147,18 @@ def test_an_fp8_engine_that_cannot_be_built_steps_down_to_16_bits(reasoner, tens
 @pytest.mark.parametrize(
     ("fault", "reason", "backend"),
     [
-        (lambda bindings: None, "agreed with PyTorch", "tensorrt"),
-        (
-            lambda bindings: setattr(bindings, "before_a_run", lambda: time.sleep(0.06)),
-            "only 0.",
-            "torch",
-        ),
-        (lambda bindings: bindings.refuses.add("run"), "could not run its engine", "torch"),
+        (lambda bindings, clock: None, "agreed with PyTorch", "tensorrt"),
+        (lambda bindings, clock: setattr(clock, "a_run", 6), "only 0.", "torch"),
+        (lambda bindings, clock: bindings.refuses.add("run"), "could not run its engine", "torch"),
     ],
     ids=["sound", "slower", "broken"],
 )
 def test_an_engine_built_elsewhere_is_checked_once_at_first_use(
-    reasoner, tensorrt, fault, reason, backend
+    reasoner, tensorrt, clock, fault, reason, backend
 ):
     folder, elsewhere = reasoner(spread=0.1), gpu_on_the_cpu((8, 6))
     assert "has not been run" in build(on(), folder, assumed=elsewhere)
-    fault(tensorrt)
+    fault(tensorrt, clock)
     first, second = (events_of(on((8, 6)), folder, job(max_tokens=2)) for _ in range(2))
     assert reason in notes(first)
     assert (first[-1].backend, second[-1].backend, notes(second)) == (backend, backend, "")
@@ -202,11 +229,19 @@ def test_a_stale_or_corrupt_engine_is_never_used_and_is_rebuilt(reasoner, tensor
     assert served_by(on((8, 9)), folder) == "torch bf16"
 
     engine = next(home().rglob("decoder.engine"))
+    assert engine.with_suffix(RUNTIME_CACHE).exists()
     engine.write_bytes(engine.read_bytes()[::-1])
     events = events_of(on((8, 6)), folder, job(max_tokens=2))
     assert ("is corrupt" in notes(events), events[-1].backend) == (True, "torch")
     build(on((8, 6)), folder)
     assert served_by(on((8, 6)), folder) == "tensorrt bf16"
+
+    manifest = json.loads(engine.with_name(MANIFEST).read_text())
+    manifest["key"]["exporter"] = 1  # As the first release wrote it.
+    engine.with_name(MANIFEST).write_text(json.dumps(manifest))
+    assert served_by(on((8, 6)), folder) == "torch bf16"
+    assert "agreed with PyTorch" in build(on((8, 6)), folder)
+    assert len(tensorrt.built) == 6
 
     (folder / "model.safetensors").touch()
     manager = on((8, 6))
@@ -216,14 +251,14 @@ def test_a_stale_or_corrupt_engine_is_never_used_and_is_rebuilt(reasoner, tensor
 
 
 def test_a_request_beyond_the_engines_limits_runs_on_pytorch_with_the_reason(reasoner, monkeypatch):
-    monkeypatch.setattr(limits, "MOST_PICTURE_TOKENS", 50)
+    monkeypatch.setattr(limits, "MOST_PICTURE_TOKENS", 48)
     manager, folder = on((8, 6)), reasoner(spread=0.1)
     build(manager, folder)
     large = job(noise_clip(times=(0.0,), size=(288, 288)), max_tokens=2)
     events = events_of(manager, folder, large)
-    assert "takes 200 patches in a frame, and this has 324. So it runs on PyTorch" in notes(events)
+    assert "takes 192 patches in a frame, and this has 324. So it runs on PyTorch" in notes(events)
     assert (events[-1].backend, served_by(manager, folder)) == ("torch", "tensorrt bf16")
-    with pytest.raises(UserError, match="200 patches"):
+    with pytest.raises(UserError, match="192 patches"):
         answer(on((8, 6), backend="tensorrt"), folder, large)
 
 
@@ -235,13 +270,16 @@ def swap_nibbles(graph):
 
 
 @pytest.mark.parametrize("kind", ["nano", "edge"])
-def test_the_denoisers_engine_gives_pytorchs_picture(generator, steps, kind):
+def test_the_denoisers_engine_gives_pytorchs_picture(generator, tensorrt, kind):
     manager, folder = on((12, 0)), generator(packed=True, kind=kind)
     asked = generating.job("animate", steps=2)
     expected = generating.frames_of(manager, folder, asked)
-    steps.slow_down(0.25)
     assert "agreed with PyTorch (relative error" in build(manager, folder)
-    steps.slow_down(0)
+    # The check's picture and video, each with two prompts.
+    assert len({shapes["latents"] for shapes in tensorrt.compiled}) == 2
+    assert all(
+        shapes["text"][2] == limits.bucket(shapes["text"][2]) for shapes in tensorrt.compiled
+    )
     made = generating.events_of(manager, folder, asked)[-1]
     assert (made.backend, made.precision) == ("tensorrt", "nvfp4")
     assert np.abs(made.frames.astype(int) - expected).mean() < 1.5
@@ -257,11 +295,9 @@ def test_swapped_nibbles_fail(generator, tensorrt):
     assert "disagreed with PyTorch: relative error" in status.reason
 
 
-def test_a_video_beyond_the_denoisers_limits_runs_on_pytorch(steps):
+def test_a_video_beyond_the_denoisers_limits_runs_on_pytorch():
     manager = on((12, 0))
-    steps.slow_down(0.1)
     build(manager, "pocket")
-    steps.slow_down(0)
     large = generating.job("video", width=256, height=256, frames=17, steps=1)
     events = generating.events_of(manager, "pocket", large)
     assert ("So it runs on PyTorch" in notes(events), events[-1].backend) == (True, "fake-quant")

@@ -13,9 +13,10 @@ from safetensors.torch import load_file
 
 from cosmos_demo.backends.base import BuildRequest
 from cosmos_demo.backends.store import MANIFEST
-from cosmos_demo.backends.tensorrt.limits import profile_for
+from cosmos_demo.backends.tensorrt.engine import TensorRtEngine
+from cosmos_demo.backends.tensorrt.limits import PAGE_TOKENS, bucket, profile_for
 from cosmos_demo.backends.tensorrt.plans import obstacle
-from cosmos_demo.backends.tensorrt.runtime import TensorRtEngine, compile_engine
+from cosmos_demo.backends.tensorrt.runtime import compile_engine
 from cosmos_demo.backends.tensorrt.versions import (
     RTX,
     RTX_TARGETS,
@@ -29,11 +30,11 @@ from cosmos_demo.engines.machines import MACHINES
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import Stopped, UserError
 from cosmos_demo.events import Progress
-from cosmos_demo.models.reasoners.decode import _TOKENS_A_STEP
 from cosmos_demo.recipe import latent_tokens
 from cosmos_demo.settings import home
 from tests.support import asking, generating, onnx_tensorrt
 from tests.support.machines import cpu
+from tests.support.tensorrt_kernels import readers_of_the_past
 
 
 @pytest.fixture
@@ -75,6 +76,8 @@ def test_precision_follows_the_gpu_and_the_builder_accepts_it(
     # Unfused, attention over the largest picture would take 16,384² scores for each head.
     assert 0 < manifest["reports"]["vision"]["activation_bytes"] < 16384**2
     if precision == "fp8":
+        readers = readers_of_the_past(out / "decoder.onnx", (12, 0))
+        assert readers == {"gemm": 2 * 3}, "Each layer's keys and values, and no copy of them."
         with pytest.raises(TensorRtFailure, match="fp8"):
             profile = profile_for(REASONERS["nvidia/Cosmos-Reason2-2B"])
             compile_engine(
@@ -173,18 +176,25 @@ def test_every_preset_fits_the_engines_limits():
     for model in REASONERS.values():
         family, profile = model.family, profile_for(model)
         assert family.max_side**2 / PIXELS_PER_TOKEN * PATCHES_PER_TOKEN <= profile["patches"][2]
-        assert profile["new"][2] >= _TOKENS_A_STEP
-        assert family.clip_tokens + family.max_tokens < profile["past"][2]
+        assert family.context_tokens == profile["pages"][2] * PAGE_TOKENS
+
+
+def test_buckets_are_few_and_waste_less_than_a_third():
+    buckets = [bucket(length) for length in range(1, 16385)]
+    assert sorted(set(buckets))[:5] == [128, 192, 256, 384, 512]
+    assert len(set(buckets)) == 15
+    assert all(length <= size < max(129, 1.5 * length) for length, size in enumerate(buckets, 1))
 
 
 def test_the_stand_in_bindings_have_nothing_that_the_real_ones_lack():
     """So the calls that only a GPU can make, which pass on the stand-in, exist."""
     names = ("Builder", "OnnxParser", "INetworkDefinition", "ICudaEngine", "IExecutionContext")
-    pairs = [(getattr(onnx_tensorrt, name), getattr(tensorrt_rtx, name)) for name in names]
+    names += ("IRuntimeConfig", "IRuntimeCache", "CudaGraphStrategy", "BuilderFlag")
+    names += ("DynamicShapesKernelSpecializationStrategy",)
+    stand_ins = vars(onnx_tensorrt.Bindings) | vars(onnx_tensorrt)
+    pairs = [(stand_ins[name], getattr(tensorrt_rtx, name)) for name in names]
     for stand_in, real in [*pairs, (onnx_tensorrt.RuntimeBinding, tensorrt_rtx.Runtime)]:
         assert {name for name in vars(stand_in) if name[0] != "_"} <= set(dir(real))
-    assert "EAGER" in dir(tensorrt_rtx.DynamicShapesKernelSpecializationStrategy)
-    assert "dynamic_shapes_kernel_specialization_strategy" in dir(tensorrt_rtx.IRuntimeConfig)
     context = tensorrt_rtx.IExecutionContext
     assert "name: str, shape: tuple) -> bool" in context.set_input_shape.__doc__
     assert "name: str, memory: " in context.set_tensor_address.__doc__
