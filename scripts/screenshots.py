@@ -48,7 +48,7 @@ def _local(browser: Browser) -> None:
         asked = load_examples()["robot_arm"]
         _press(page, asked.title)
         _press(page, asked.questions[1])
-        page.wait_for_selector(".turn .line:visible")
+        page.wait_for_selector(".turn[aria-busy=false]")
         page.locator(".turn .thought summary").click()
         page.locator(".strip .frame").nth(4).click()
         _take(page, "ask", ".turn .reasoning:visible")

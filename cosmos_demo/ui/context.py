@@ -1,7 +1,7 @@
 """What every tab and the kiosk are built from."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from cosmos_demo.catalog import Row
 from cosmos_demo.catalog.generators import GENERATORS, Generator
@@ -9,7 +9,6 @@ from cosmos_demo.catalog.reasoners import REASONERS, Reasoner
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.profiles import Profile
 from cosmos_demo.settings import Settings, home
-from cosmos_demo.ui.answer_stream import AnswerStreams
 from cosmos_demo.ui.galleries import Galleries
 from cosmos_demo.ui.models import FixedMenu, ModelMenu, ServedMenu
 from cosmos_demo.ui.shutdown import Shutdown
@@ -32,7 +31,6 @@ class App:
     generators: ModelMenu[Generator]
     camera: SharedCamera | None
     shutdown: Shutdown
-    answer_streams: AnswerStreams = field(default_factory=AnswerStreams)
 
 
 def assemble(

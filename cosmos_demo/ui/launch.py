@@ -83,7 +83,7 @@ def launch(app: App) -> tuple[gr.Blocks, str]:
         enable_monitoring=False,
         footer_links=[],
         app_kwargs={
-            "routes": [Route("/healthz", health), app.answer_streams.route],
+            "routes": [Route("/healthz", health)],
             "middleware": middleware,
         },
         **look,

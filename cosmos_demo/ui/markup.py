@@ -21,6 +21,10 @@ def render_markdown(text: str, span: Span | None = None) -> str:
     return str(_MARKDOWN.render(text, {"span": span}))
 
 
+def render_code(text: str) -> str:
+    return f"<pre><code>{escape(text)}</code></pre>"
+
+
 def plain_text(text: str) -> str:
     """Without Markdown's marks, for a caption."""
     blocks = (block.children or [block] for block in _MARKDOWN.parse(text))

@@ -2,23 +2,20 @@
 
 import threading
 from collections.abc import Generator, Iterator
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
 from cosmos_demo.catalog.generators import POCKET
 from cosmos_demo.catalog.modes import default_mode
-from cosmos_demo.errors import UserError
 from cosmos_demo.events import Event
-from cosmos_demo.ui.ask.conversation import Conversation
 from cosmos_demo.ui.ask.media_actions import MediaActions
 from cosmos_demo.ui.context import App
-from cosmos_demo.ui.failures import describe_failure
 from cosmos_demo.ui.generate.form import Updates
 from cosmos_demo.ui.generate.form_actions import FormActions
 from cosmos_demo.ui.generate.state import GenerateState
 from cosmos_demo.ui.generate.work import show_work
-from cosmos_demo.ui.media_panel import MediaPanel
 from cosmos_demo.ui.theme import PRIVATE_EVENT
 from cosmos_demo.workflows.prompt_writing import guess_what_follows
 
@@ -35,24 +32,16 @@ _GOES_ON = "The scene goes on naturally from here."
 def connect_tabs(app: App, asking: MediaActions, generating: FormActions) -> None:
     ask, make = asking.controls, generating.controls
 
-    def ask_about(values: Updates, event: gr.EventData, request: gr.Request) -> Iterator[Updates]:
-        visit = app.visits.of(request)
-        try:
-            entry = app.galleries.of(request).get(getattr(event, "name", None))
-            # A copy of its own, which outlasts the result.
-            file = visit.servable(entry.file, "asked about")
-        except UserError as error:
-            yield MediaPanel(ask.media_panel, app.profile.limits).failed(describe_failure(error))
-        else:
-            name = f"Generated, seed {entry.record.recipe.seed}"
-            yield from asking.open(values, visit, file, name, _ABOUT_A_RESULT)
+    def find_result(event: gr.EventData, request: gr.Request) -> tuple[Path, str, tuple[str, ...]]:
+        entry = app.galleries.of(request).get(getattr(event, "name", None))
+        return entry.file, f"Generated, seed {entry.record.recipe.seed}", _ABOUT_A_RESULT
 
     def imagine(reasoner: str | None, typed: str, request: gr.Request) -> Iterator[Updates]:
         visit = app.visits.of(request)
-        conversation = visit.state(Conversation)
-        if (media := conversation.media) is None:
+        if (conversation := asking.shown(request)) is None:
             yield gr.skip()
             return
+        media = conversation.media
         part, visit.state(GenerateState).plain_prompt = (
             (conversation.start, conversation.end),
             typed,
@@ -79,8 +68,6 @@ def connect_tabs(app: App, asking: MediaActions, generating: FormActions) -> Non
         yield from show_work(make, visit, gallery, start, writes=True, caution=caution)
 
     often: dict[str, Any] = {"trigger_mode": "multiple", **PRIVATE_EVENT}
-    make.result_panel.select(
-        ask_about, ask.settings, [ask.media_panel, ask.strip, *ask.redrawn], **often
-    )
+    asking.open_on(make.result_panel.select, find_result)
     filled = [make.mode, make.prompt, make.media_panel, *make.redrawn]
     ask.media_panel.submit(imagine, [ask.model, make.prompt], filled, **often)

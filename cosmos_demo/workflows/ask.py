@@ -263,13 +263,16 @@ class AskWorkflow:
         stop: threading.Event,
         start: float = 0.0,
         end: float | None = None,
+        also: tuple[AnyMedia, ...] = (),
     ) -> Generator[Event, None, None]:
-        """Read the frames that the model would see. Ends with `Sampled`."""
+        """Read the frames of `media` that the model would see. Ends with `Sampled`."""
 
         def work(run: RunContext) -> None:
             model = self.manager.reasoner(options.model)
             budget = self.budget(model, options)
-            clip = self._clips.read(media, budget, options.fps, run, start, end, options.source_fps)
+            clip, *_ = self._clips.read_views(
+                (media, *also), budget, options.fps, run, start, end, options.source_fps
+            )
             run.emit(Sampled(clip))
 
         return stream_events(work, stop)

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from cosmos_demo.answers import Moment, parse_events
 from cosmos_demo.answers.nothing import says_nothing
+from cosmos_demo.answers.schema import Schema
 from cosmos_demo.catalog.reasoners import Reasoner, Sampling
-from cosmos_demo.catalog.tasks import EVENT_FORM
+from cosmos_demo.catalog.tasks import EVENT_FORM, EVENT_SCHEMA
 from cosmos_demo.engines.clip_budget import ClipBudget
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import UserError
@@ -36,6 +37,11 @@ def count_windows(seconds: float, fps: float, budget: ClipBudget, profile: Profi
         longest = format_clock(most * frames / fps)
         raise UserError(f"A scan here covers at most {longest}.", "Pick a shorter range.")
     return count
+
+
+def has_reached(until: float, last: float, fps: float) -> bool:
+    """Whether no frame is left to scan between `until` and `last`."""
+    return round((last - until) * fps) < 1
 
 
 @dataclass
@@ -70,7 +76,7 @@ class Scan:
         if self.earlier:
             reached = self.earlier.until
             self._note(self.earlier.moments, progress_at(reached), run)
-            if round((last - reached) * fps) < 1:
+            if has_reached(reached, last, fps):
                 return
         windows = read_windows(
             media,
@@ -148,8 +154,18 @@ class Scan:
                 answering = event.stage.startswith(("Watching", "Looking at", "Reading", "Asking"))
                 run.emit(progress if answering else event)
 
+        form = Schema(EVENT_SCHEMA, amid_text=True) if clip.frames else None
         tokens = min(_TOKENS_A_WINDOW, self.job.max_tokens)
-        job = ReasonJob(clip, False, question, Sampling(0), tokens, once=True)
+        job = ReasonJob(
+            clip,
+            False,
+            question,
+            Sampling(0),
+            tokens,
+            once=True,
+            system=self.job.system,
+            schema=form,
+        )
         run.emit(progress)
         done = self.manager.complete(self.model, job, Done, run.emitting_to(show_only_waits))
         run.check()

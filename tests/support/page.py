@@ -23,3 +23,10 @@ def choose(page, label, option):
     menu.click()
     page.get_by_role("option", name=option, exact=True).click()
     expect(page.get_by_role("option")).to_have_count(0)
+
+
+def exported(page, kind):
+    page.get_by_text("Export", exact=True).click()
+    with page.expect_download() as download:
+        button(page, kind).click()
+    return download.value.path().read_text()

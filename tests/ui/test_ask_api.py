@@ -43,3 +43,16 @@ def test_errors_keep_their_text_and_other_models_cannot_be_named(client, video, 
             client.predict(
                 **{"media": handle_file(video), "question": "Hm?"} | changes, api_name="/ask"
             )
+
+
+def test_a_system_prompt_a_schema_and_more_views(client, video):
+    def asked(**more):
+        return client.predict(
+            handle_file(video), "Hm?", False, max_frames=4, api_name="/ask", **more
+        )
+
+    plain = asked()["prompt_tokens"]
+    assert asked(system="Road " * 40)["prompt_tokens"] > plain + 20
+    assert asked(also=[handle_file(video)])["also"] != []
+    with pytest.raises(AppError, match="does not describe a value"):
+        asked(schema={"safe": True})

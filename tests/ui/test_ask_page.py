@@ -12,6 +12,7 @@ from cosmos_demo.engines.manager import Manager
 from tests.support.asking import SMOLVLM, THOUGHT
 from tests.support.machines import cpu
 from tests.support.page import ask, button, choose, upload
+from tests.support.waiting import wait_until
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 ENDLESS = ("<think>", "hm.", "hm.")
@@ -36,9 +37,12 @@ def test_a_real_model_reasons_in_the_open_then_folds_and_answers(open_page, star
     button(page, "Warehouse").click()
     page.locator(".suggestions button").first.click()
 
-    expect(page.locator(".thought[open] summary")).to_have_text(re.compile("Thinking….*prompted"))
+    expect(page.locator(".thought[open] summary")).to_have_text("Describing the scene first…")
     expect(button(page, "Stop")).to_be_visible()
-    expect(page.locator(".turn .line")).to_have_text(re.compile(r"\(stand-in\) · torch.*tokens/s"))
+    expect(page.locator(".turn .plain")).to_have_text(re.compile(r"\(stand-in\) · answered in"))
+    assert not re.search("prompted|first token|torch", page.locator(".turn").inner_text())
+    page.locator(".turn .line summary").click()
+    assert re.search("torch.*first token.*prompted", page.locator(".turn").inner_text())
     expect(page.locator(".thought:not([open]) summary")).to_contain_text(
         re.compile(r"for [\d.]+ s")
     )
@@ -48,7 +52,7 @@ def test_a_real_model_reasons_in_the_open_then_folds_and_answers(open_page, star
     expect(page.locator(".reasoning")).to_be_visible()
 
 
-def test_a_conversation_with_follow_up_retry_and_clear(page_with, video):
+def test_a_conversation_with_follow_up_retry_comparison_and_new(page_with, video):
     page = page_with(*THOUGHT)
     ask(page, "Too early?")
     expect(page.locator(".hint")).to_contain_text("Add a clip")
@@ -63,10 +67,20 @@ def test_a_conversation_with_follow_up_retry_and_clear(page_with, video):
     expect(page.locator(".turn .line").nth(1)).to_contain_text("clip cached")
     assert page.locator(".thought[open]").count() == 1
 
-    page.locator("article.turn").nth(1).evaluate("turn => turn.classList.add('old')")
     button(page, "Retry").click()
-    expect(page.locator(".old")).to_have_count(0)
-    expect(page.locator(".question")).to_have_text(["Safe?", "Sure?"])
+    expect(page.locator(".replaced")).to_have_count(1)
+    expect(page.locator(".question:visible")).to_have_text(["Safe?", "Sure?"])
+
+    button(page, "Compare").click()
+    page.get_by_label("Second model").select_option(label="tiny-qwen3_vl · torch BF16")
+    ask(page, "Both?")
+    sides = page.locator(".turn[data-side]")
+    expect(sides.locator(".plain")).to_have_text([re.compile(r"answered in .* tokens/s")] * 2)
+    expect(sides.locator(".side")).to_have_text([re.compile("FP32"), re.compile("BF16")])
+    expect(sides.locator(".reasoning")).to_have_text(["Road␣is␣clear."] * 2)
+    left, right = (side.bounding_box() for side in sides.all())
+    assert (left["y"], left["x"] + left["width"] <= right["x"]) == (right["y"], True)
+    button(page, "Compare").click()
 
     page.locator(".strip .frame").nth(4).click()
     assert page.locator("#ask-media .player").evaluate("v => v.currentTime") == pytest.approx(
@@ -74,15 +88,16 @@ def test_a_conversation_with_follow_up_retry_and_clear(page_with, video):
     )
     choose(page, "Most frames", "2")
     expect(page.locator(".strip .frame")).to_have_count(2)
-    button(page, "Clear").click()
+    button(page, "New").click()
     expect(page.locator("article.turn")).to_have_count(0)
     expect(page.locator("#ask-media .player")).to_be_visible()
 
 
-def test_a_cut_off_thought_continues_and_stop_ends_the_computation(page_with, steps):
+def test_a_thought_continues_until_stop_or_a_tab_that_stays_closed(page_with, steps, monkeypatch):
     page = page_with(*ENDLESS)
     choose(page, "Most tokens", "16")
     button(page, "Dominoes").click()
+    wait_until(lambda: steps.count)  # The clip is encoded before anybody asks.
     ask(page, "Why?")
     expect(page.locator(".turn .note")).to_contain_text("cut the thought off")
     button(page, "Continue").click()
@@ -103,17 +118,10 @@ def test_a_cut_off_thought_continues_and_stop_ends_the_computation(page_with, st
     steps.wait_until_still()
     assert steps.count == at_stop
 
-
-def test_a_clip_is_encoded_on_upload_and_a_closed_tab_ends_the_computation(page_with, steps):
-    page = page_with(*ENDLESS)
-    button(page, "Spot the trick").click()
-    expect(page.locator(".strip .frame").first).to_be_visible()
-    steps.wait_until_still()
-    assert steps.count > 0
-
+    monkeypatch.setattr("cosmos_demo.ui.visits._SECONDS_TO_COME_BACK", 0)
     steps.slow_down(0.02)
-    ask(page, "Why?")
-    expect(page.locator(".reasoning")).to_contain_text("hm." * 3)
+    button(page, "Continue").click()
+    wait_until(lambda: steps.count > at_stop + 6)
     page.close()
     at_closing = steps.count
     steps.wait_until_still()
@@ -134,40 +142,13 @@ def test_markup_stays_text_and_a_bad_file_loses_nothing(page_with, video, tmp_pa
     upload(page, tmp_path / "empty.mp4")
     expect(page.locator("#ask-media .error")).to_contain_text("“empty.mp4” is empty")
     ask(page, "Still there?")
-    expect(page.locator(".turn .line").filter(visible=True)).to_have_count(2)
+    expect(page.locator(".turn .plain")).to_contain_text(["answered in"] * 2)
 
 
-def test_a_picture_and_an_unmirrored_camera_recording_on_a_phone(page_with, tmp_path):
-    page = page_with(*THOUGHT, viewport={"width": 390, "height": 844}, color_scheme="dark")
-    Image.new("RGB", (90, 60), "red").save(tmp_path / "scan.tiff")
-    upload(page, tmp_path / "scan.tiff")
-    page.wait_for_function("document.querySelector('#ask-media .picture').naturalWidth === 90")
-
-    button(page, "Camera").click()
-    page.wait_for_function("document.querySelector('#ask-media .viewfinder').readyState > 1")
-    page.locator("#ask-media .record").click()
-    page.get_by_role("button", name=re.compile("Finish · [1-9]")).click()
-    expect(page.locator("#ask-media .name")).to_have_text("recording.webm")
-    # Chromium's test camera writes a pale clock at the top, on the left.
-    left, right = page.locator(".strip img").first.evaluate(
-        """async image => {
-            await image.decode();
-            const [w, h] = [image.naturalWidth, image.naturalHeight];
-            const paper = new OffscreenCanvas(w, h).getContext("2d");
-            paper.drawImage(image, 0, 0);
-            const greenest = x => Math.max(
-                ...paper.getImageData(x, 0, w / 5, h / 6).data.filter((_, at) => at % 4 === 1));
-            return [greenest(0.1 * w), greenest(0.7 * w)];
-        }"""
-    )
-    assert left > right + 15
-    ask(page, "Who?")
-    expect(page.locator(".answer strong")).to_have_text("Yes")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
-
-
-def test_an_idle_page_draws_nothing_and_the_camera_leaves_no_stream_behind(page_with):
-    page = page_with(*THOUGHT)
+def test_an_idle_phone_draws_nothing_and_its_camera_is_unmirrored_and_never_leaks(
+    page_with, tmp_path
+):
+    page = page_with(*THOUGHT, viewport={"width": 390, "height": 720}, color_scheme="dark")
     # A frame's number counts every request for one, whoever makes it.
     page.wait_for_function(
         """() => {
@@ -196,7 +177,46 @@ def test_an_idle_page_draws_nothing_and_the_camera_leaves_no_stream_behind(page_
     page.wait_for_function("streams.length === 2")
     assert page.evaluate("streams.filter((stream) => stream.active).length") == 1
     button(page, "Cancel").click()
+    button(page, "Use the camera").dblclick()
+    button(page, "Cancel").click()
+    page.wait_for_function("streams.length === 3")
     assert not page.evaluate("streams.some((stream) => stream.active)")
+
+    Image.new("RGB", (90, 60), "red").save(tmp_path / "scan.tiff")
+    upload(page, tmp_path / "scan.tiff")
+    page.wait_for_function("document.querySelector('#ask-media .picture').naturalWidth === 90")
+
+    button(page, "Camera").click()
+    page.wait_for_function("document.querySelector('#ask-media .viewfinder').readyState > 1")
+    page.locator("#ask-media .record").click()
+    page.get_by_role("button", name=re.compile("Finish · [1-9]")).click()
+    expect(page.locator("#ask-media .name")).to_have_text("recording.webm")
+    # Chromium's test camera writes a pale clock at the top, on the left.
+    left, right = page.locator(".strip img").first.evaluate(
+        """async image => {
+            await image.decode();
+            const [w, h] = [image.naturalWidth, image.naturalHeight];
+            const paper = new OffscreenCanvas(w, h).getContext("2d");
+            paper.drawImage(image, 0, 0);
+            const greenest = x => Math.max(
+                ...paper.getImageData(x, 0, w / 5, h / 6).data.filter((_, at) => at % 4 === 1));
+            return [greenest(0.1 * w), greenest(0.7 * w)];
+        }"""
+    )
+    assert left > right + 15
+    ask(page, "Who?")
+    expect(page.locator(".answer strong")).to_have_text("Yes")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+    page.evaluate("scrollTo(0, 0)")
+    for part in ("#ask-media .player", ".turn .answer", "#question"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
+    targets = page.locator(".ask-tab :is(button, summary, textarea):visible:not(.settings *)")
+    small = """all => all.filter(each => Math.min(each.offsetWidth, each.offsetHeight) < 44)
+        .map(each => each.outerHTML)"""
+    assert targets.evaluate_all(small) == []
+    page.locator(".timeline .scan").scroll_into_view_if_needed()
+    expect(page.locator("#ask-media .player")).to_be_in_viewport(ratio=0.99)
 
 
 def test_an_unusable_gpu_has_a_banner_and_a_refused_model_is_not_swapped(

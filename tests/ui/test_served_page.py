@@ -31,8 +31,8 @@ def test_every_tab_waits_for_its_server_and_then_runs_on_it(
     expect(page.locator(".turn .answer")).to_have_text("Half an")
     expect(button(page, "Continue")).to_have_count(0)
     button(page, "Retry").click()
-    expect(page.locator(".turn .answer")).to_have_text("Go.")
-    expect(page.locator(".turn .line")).to_contain_text("Cosmos-Reason2-2B · served by vLLM")
+    expect(page.locator(".turn .answer")).to_have_text(["Half an", "Go."])
+    expect(page.locator(".turn .line").last).to_contain_text("Cosmos-Reason2-2B · served by vLLM")
 
     picture = base64.b64encode(png_bytes(np.zeros((480, 832, 3), np.uint8))).decode()
     omni.on("POST /v1/images/generations", Reply(200, {"data": [{"b64_json": picture}]}))

@@ -47,7 +47,7 @@ def test_the_pages_warning_leads_to_a_setting_that_retimes_the_clip(open_page, u
 
     choose(page, "Source frame rate", "5")
 
-    expect(page.get_by_text("12.0 s clip")).to_be_visible()
+    expect(page.locator(".timeline .covers")).to_contain_text("0:00.0 to 0:12.0")
     expect(warning).to_have_count(0)
     page.wait_for_function("[...document.querySelectorAll('video')].some(v => v.duration === 12)")
 
@@ -58,4 +58,4 @@ def test_the_pages_warning_leads_to_a_setting_that_retimes_the_clip(open_page, u
     expect(page.get_by_role("button", name="Ask", exact=True)).to_be_visible()
     choose(page, "Source frame rate", "Auto")
     expect(page.get_by_text("timestamps of its own")).to_have_count(0)
-    expect(page.get_by_text("Still there?")).to_be_visible()
+    expect(page.locator(".question")).to_have_text("Still there?")

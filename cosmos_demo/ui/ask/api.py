@@ -7,10 +7,12 @@ from typing import Any
 
 import gradio as gr
 
+from cosmos_demo.answers.schema import parse_schema
 from cosmos_demo.catalog.tasks import TASKS, task_named
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Done, Progress, Sampled
 from cosmos_demo.models.reasoners.job import Exchange
+from cosmos_demo.ui.ask.answering import as_shown
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.failures import api_errors
 from cosmos_demo.ui.throttle import Throttle
@@ -39,9 +41,13 @@ def add_ask_endpoint(app: App) -> None:
         scan: bool = False,
         source_fps: float | None = None,
         clip_tokens: int | None = None,
+        system: str | None = None,
+        schema: Any = None,
+        also: list[str] | None = None,
+        seed: int | None = None,
     ) -> Iterator[dict[str, Any]]:
         """Answer a question about a video or picture. The last result is the whole reply."""
-        with api_errors(), visits.of(request).call() as stop, ExitStack() as files:
+        with api_errors(app.profile), visits.of(request).call() as stop, ExitStack() as files:
             if not media:
                 raise UserError("No file was sent.", "Pass media=handle_file(PATH).")
             fps = DEFAULT_FPS if fps is None else fps
@@ -54,6 +60,9 @@ def add_ask_endpoint(app: App) -> None:
                 temperature,
                 source_fps,
                 clip_tokens,
+                system,
+                seed,
+                parse_schema(schema) if schema not in (None, "") else None,
             )
             asked = AskRequest(
                 files.enter_context(visits.uploads.using(media)),
@@ -64,10 +73,11 @@ def add_ask_endpoint(app: App) -> None:
                 start=start or 0.0,
                 end=end,
                 scan=bool(scan),
+                also=tuple(files.enter_context(visits.uploads.using(each)) for each in also or []),
             )
             outcome, throttle = Outcome(asked), Throttle()
             with closing(ask_workflow.ask(asked, stop)) as events:
-                for event in events:
+                for event in filter(None, (as_shown(each, app.profile) for each in events)):
                     outcome.apply(event)
                     if isinstance(event, Done):
                         yield outcome.record()
@@ -85,7 +95,10 @@ def add_ask_endpoint(app: App) -> None:
             gr.Textbox(label="The question"),
             gr.Checkbox(True, label="Reason before answering"),
             gr.Textbox(label="A model that the app offers"),
-            _history_input(),
+            _json_input(
+                "Earlier results of this endpoint, for a follow-up",
+                {"type": "array", "items": {"type": "object"}},
+            ),
             gr.Number(DEFAULT_FPS, label="Frames to sample a second"),
             gr.Number(None, label="Most frames"),
             gr.Number(None, label="Most tokens"),
@@ -96,15 +109,19 @@ def add_ask_endpoint(app: App) -> None:
             gr.Checkbox(label="Go through a long clip window by window first"),
             gr.Number(None, label="The frame rate of a video that has no timestamps"),
             gr.Number(None, label="Most tokens for the clip"),
+            gr.Textbox(None, label="A system prompt, in place of the model's own"),
+            _json_input("A JSON Schema that the answer must fit", {"type": "object"}),
+            gr.File(label="More videos or pictures, seen beside the first", file_count="multiple"),
+            gr.Number(None, label="A seed, for the same answer again"),
         ]
         gr.Button().click(ask, inputs, gr.JSON(label="Reply"), api_name="ask")
 
 
-def _history_input() -> gr.JSON:
-    history: Any = gr.JSON(label="Earlier results of this endpoint, for a follow-up")
+def _json_input(label: str, shape: dict[str, Any]) -> gr.JSON:
+    given: Any = gr.JSON(label=label)
     # Gradio's own schema for JSON is not a valid one, and MCP then refuses every call.
-    history.api_info = lambda: {"type": "array", "items": {"type": "object"}}
-    return history
+    given.api_info = lambda: shape
+    return given
 
 
 def _exchanges(history: Any) -> tuple[Exchange, ...]:

@@ -1,131 +1,145 @@
-"""Ask, stop, retry, continue and clear."""
+"""Ask, compare, retry and continue. Each starts the work, and the page then polls for it."""
 
-from collections.abc import Iterator
-from contextlib import closing
+import secrets
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
-from cosmos_demo.catalog import Reasoner
 from cosmos_demo.catalog.tasks import task_named
-from cosmos_demo.errors import Stopped, UserError
-from cosmos_demo.events import Found, Sampled
-from cosmos_demo.ui.answer_stream import AnswerStreams
-from cosmos_demo.ui.ask.controls import Controls
-from cosmos_demo.ui.ask.conversation import Conversation, strip_view
+from cosmos_demo.errors import UserError
+from cosmos_demo.events import Progress
+from cosmos_demo.results.conversations import new_id
+from cosmos_demo.ui.ask.answering import start_answering
+from cosmos_demo.ui.ask.controls import Controls, Updates
+from cosmos_demo.ui.ask.conversation import Conversation
+from cosmos_demo.ui.ask.conversations import Conversations
 from cosmos_demo.ui.ask.turn import Turn
+from cosmos_demo.ui.calls import Message
+from cosmos_demo.ui.context import App
 from cosmos_demo.ui.failures import describe_failure
-from cosmos_demo.ui.visits import Visit, Visits
-from cosmos_demo.workflows.ask import AskOptions, AskRequest, AskWorkflow
+from cosmos_demo.workflows.ask import MOST_SEED, AskOptions, AskRequest
+from cosmos_demo.workflows.checks import well_formed
 
-Updates = dict[Any, Any]
-_SCAN_QUESTION = "What happens, and when?"
+_LONGEST_TITLE = 200
 
 
 @dataclass
 class ChatActions:
-    ask_workflow: AskWorkflow
-    visits: Visits
+    app: App
+    conversations: Conversations
     controls: Controls
-    answer_streams: AnswerStreams
 
-    def ask_typed(self, values: Updates, request: gr.Request) -> Iterator[Updates]:
-        yield from self._start(self.visits.of(request), values, {"action": "type"})
-
-    def follow_click(
-        self, values: Updates, event: gr.EventData, request: gr.Request
-    ) -> Iterator[Updates]:
-        click = {name: getattr(event, name, None) for name in ("action", "question", "task", "at")}
-        yield from self._start(self.visits.of(request), values, click)
-
-    def stop(self, request: gr.Request) -> None:
-        self.visits.of(request).stop("answer", "prefill")
-
-    def clear(self, request: gr.Request) -> Updates:
-        visit = self.visits.of(request)
-        visit.stop("answer")
-        conversation = visit.state(Conversation)
-        conversation.turns = []
-        return self.controls.redraw(conversation)
-
-    def _start(self, visit: Visit, values: Updates, click: dict[str, Any]) -> Iterator[Updates]:
-        conversation, controls = visit.state(Conversation), self.controls
+    def submit(self, values: Updates, event: gr.EventData, request: gr.Request) -> Message:
+        """Through Gradio's queue, which brings the settings and ZeroGPU's token with it."""
+        message = event._data if isinstance(event._data, dict) else {}
+        reply = {"to": message.get("number"), "update": new_id()}
         try:
-            with conversation.lock:
-                turn = self._next_turn(conversation, values, click)
-                conversation.turns.append(turn)
+            self._start(values, message, request)
         except UserError as error:
-            # What was typed stays in the box.
-            yield {controls.transcript: conversation.view(hint=str(error))}
-            return
-        used_the_box = click.get("action") in ("type", "task", "scan")
-        yield from self._stream(
-            visit, conversation, turn, {controls.question: ""} if used_the_box else {}
-        )
+            return reply | {"hint": describe_failure(error, self.app.profile)}
+        return reply
 
-    def _next_turn(
-        self, conversation: Conversation, values: Updates, click: dict[str, Any]
-    ) -> Turn:
-        if conversation.media is None:
+    def _start(self, values: Updates, message: Message, request: gr.Request) -> None:
+        with suppress(UserError):
+            self.conversations.resume(request, message.get("remembered"))
+        conversation = self.conversations.shown(request)
+        if conversation is None:
             raise UserError("There is nothing to ask about yet.", "Add a clip, or pick an example.")
-        if not conversation.media.exists():
-            raise UserError("That file has been deleted from the server.", "Add it again.")
-        if conversation.busy:
-            raise UserError("An answer is still on its way.", "Wait for it, or press Stop.")
-        options, action = self.controls.options(values), click.get("action")
-        if action not in ("retry", "continue") or not conversation.turns:
-            typed = str(click.get("question") or values[self.controls.question] or "")
-            return Turn(_new_request(conversation, conversation.media, typed, options, click))
-        # What a scan found stays, should its retry get less far.
-        last = conversation.turns[-1] if conversation.turns[-1].found else conversation.turns.pop()
-        if action == "retry":
-            return Turn(replace(last.request, options=options, resume=None))
-        # A draft's tokens belong to the model and frames that made them.
-        options = replace(last.request.options, max_tokens=options.max_tokens)
-        draft = last.done.draft if last.done else last.request.resume
-        return Turn(replace(last.request, options=options, resume=draft), id=last.id)
+        options = self.controls.options(values, with_schema=True)
+        with conversation.changing_header() as header:
+            if conversation.busy:
+                # Worded to stay true once the answer has come, since it stays until the next try.
+                raise UserError(
+                    "That was not sent, because an answer was still on its way.",
+                    "Wait for it or press Stop, and then ask again.",
+                )
+            if message.get("action") == "continue":
+                turns = [self._continued(conversation, message, options)]
+            else:
+                turns = self._new_turns(conversation, message, options)
+                conversation.turns += turns
+            header.title = header.title or turns[0].request.title[:_LONGEST_TITLE]
+            header.settings = self.controls.stored(values)
+            visitor = self.app.visits.of_visitor(request)
+            conversation.stop_flag = visitor.begin(f"answer {conversation.folder.id}")
+            start_answering(self.app.ask_workflow, conversation, turns)
 
-    def _stream(
-        self, visit: Visit, conversation: Conversation, turn: Turn, first: Updates
-    ) -> Iterator[Updates]:
-        """Until the turn ends, its text and progress reach the page through `answer_streams`."""
-        controls, stop = self.controls, visit.begin("answer")
-        self.answer_streams.add(turn, visit.owner)
-        try:
-            yield controls.redraw(conversation) | first
-            manager = self.ask_workflow.manager
-            turn.on_cpu = manager.hosts(Reasoner) and manager.hardware().gpu is None
-            with closing(self.ask_workflow.ask(turn.request, stop)) as events:
-                for event in events:
-                    turn.apply(event)
-                    if isinstance(event, Sampled) and not stop.is_set():
-                        yield {controls.strip: strip_view(event.clip)}
-                    elif isinstance(event, Found):
-                        yield {controls.timeline: conversation.timeline()}
-        except Stopped:
-            pass
-        except Exception as error:
-            turn.error = describe_failure(error)
-            turn.failure = turn.error["problem"]
-        finally:
-            turn.running = False
-        yield controls.redraw(conversation)
+    def _continued(self, conversation: Conversation, message: Message, options: AskOptions) -> Turn:
+        turn = conversation.turn(message.get("turn"))
+        if turn is None or not turn.can_continue:
+            raise UserError("That answer cannot go on.", "Ask again.")
+        name, done = turn.request.options.model, turn.done
+        # It may have been asked in a run of the app that had other models.
+        if name != self.app.reasoners.initial:
+            self.app.reasoners.allowed(name)
+        if done and done.draft.tokens and self.app.manager.reasoner(name).id != done.model:
+            raise UserError(f"Only {done.model_name} can go on with that answer.", "Ask again.")
+        turn.go_on(options.max_tokens)
+        return turn
+
+    def _new_turns(
+        self, conversation: Conversation, message: Message, options: AskOptions
+    ) -> list[Turn]:
+        if message.get("action") == "retry" and conversation.turns:
+            last = conversation.turns[-1]
+            asked = _asked_again(last.request, conversation, message, options)
+            question_id, attempt = last.question_id, last.attempt + 1
+        else:
+            asked = _newly_asked(conversation, message, options)
+            question_id, attempt = new_id(), 0
+        duration = conversation.header.duration
+        turn = Turn(asked, duration=duration, question_id=question_id, attempt=attempt)
+        match message.get("compare"):
+            case [str(first), str(second)]:
+                # One seed, so that a difference between the two is not just another draw.
+                options = replace(options, seed=secrets.randbelow(MOST_SEED))
+                a, b = (
+                    replace(asked, options=replace(options, model=self.app.reasoners.allowed(name)))
+                    for name in (first, second)
+                )
+                waiting = Progress("Waiting for the first answer")
+                return [
+                    replace(turn, request=a, side="A", id=f"{turn.id}-a"),
+                    replace(
+                        turn, request=b, side="B", id=f"{turn.id}-b", found=[], progress=waiting
+                    ),
+                ]
+        return [turn]
 
 
-def _new_request(
-    conversation: Conversation, media: Path, typed: str, options: AskOptions, click: dict[str, Any]
-) -> AskRequest:
-    task = task_named(str(click.get("task"))) if click.get("action") == "task" else None
-    start, end, scan = conversation.start, conversation.end, click.get("action") == "scan"
+def _newly_asked(conversation: Conversation, message: Message, options: AskOptions) -> AskRequest:
+    task = task_named(str(message["task"])) if message.get("task") else None
+    start, end = _range_shown(conversation, message)
     if task and task.on_one_frame:
         # A player runs on past the last frame, for as long as the sound does.
-        at = click.get("at")
-        start, end = min(at, conversation.duration) if isinstance(at, int | float) else 0.0, None
-    if scan and not typed.strip():
-        # It goes back to the last question, which the few frames may have failed.
-        asked = [turn.request.question for turn in conversation.turns if not turn.request.task]
-        typed = asked[-1] if asked else _SCAN_QUESTION
-    history = () if scan else conversation.history()
-    return AskRequest(media, typed, options, history, None, task, start, end, scan)
+        at, duration = message.get("at"), conversation.header.duration
+        start, end = min(at, duration) if isinstance(at, int | float) else 0.0, None
+    return AskRequest(
+        conversation.media,
+        well_formed(str(message.get("question") or "")),
+        options,
+        task=task,
+        start=start,
+        end=end,
+        scan=message.get("action") == "scan",
+        also=conversation.also,
+    )
+
+
+def _asked_again(
+    last: AskRequest, conversation: Conversation, message: Message, options: AskOptions
+) -> AskRequest:
+    """With the range, views and settings that the page now shows. A frame stays the same."""
+    start, end = (last.start, None) if last.on_one_frame else _range_shown(conversation, message)
+    changes = {"start": start, "end": end, "also": conversation.also, "options": options}
+    return replace(last, resume=None, scanned=None, **changes)
+
+
+def _range_shown(conversation: Conversation, message: Message) -> tuple[Any, Any]:
+    """The question's own word for it, since the timeline's last move may still be on its way."""
+    shown = message.get("range")
+    if isinstance(shown, dict) and shown.get("id") == conversation.folder.id:
+        return shown.get("start") or 0.0, shown.get("end")
+    return conversation.header.start, conversation.header.end

@@ -5,11 +5,10 @@ from typing import Any
 
 import gradio as gr
 
+from cosmos_demo.answers.schema import parse_schema
 from cosmos_demo.catalog.tasks import TASKS
 from cosmos_demo.examples import Example
-from cosmos_demo.ui.ask.conversation import Conversation
-from cosmos_demo.ui.ask.models import ReasonerMenu, reasoner_label
-from cosmos_demo.ui.calls import page_call
+from cosmos_demo.ui.ask.models import ReasonerMenu, model_choices
 from cosmos_demo.ui.markup import picture_uri
 from cosmos_demo.ui.media_panel import media_panel_widget
 from cosmos_demo.ui.models import empty_card
@@ -17,50 +16,64 @@ from cosmos_demo.ui.offer import offer_widget
 from cosmos_demo.ui.theme import widget
 from cosmos_demo.workflows.ask import DEFAULT_FPS, AskOptions
 
+Updates = dict[Any, Any]
 _AUTO = "Auto"
+_SCHEMA_EXAMPLE = '{"type": "object", "properties": {"safe": {"type": "boolean"}}}'
 
 
 class Controls:
     def __init__(
-        self, menu: ReasonerMenu, examples: dict[str, Example], export: Callable[..., Any]
+        self, menu: ReasonerMenu, examples: dict[str, Example], calls: list[Callable[..., Any]]
     ) -> None:
-        self._menu, self._export = menu, export
+        self._menu = menu
         tiles = [
             {"name": each.name, "title": each.title, "src": picture_uri(each.poster.read_bytes())}
             for each in examples.values()
         ]
-        with gr.Row(elem_classes="workspace"):
+        with gr.Row(elem_classes=["workspace", "ask-tab"]):
             with gr.Column(scale=1, min_width=320):
                 self.media_panel = media_panel_widget(
                     "ask-media",
                     "Drop a video or picture here",
                     "From a phone, dashcam, robot or screen recorder",
                     "Imagine what happens next",
+                    takes_views=True,
                 )
                 self.timeline = widget("timeline", {})
                 self.strip = widget("strip", {})
                 self.examples = widget(
-                    "tiles", {"heading": "Try an example", "tiles": tiles}, opens_on="ask-media"
+                    "tiles",
+                    {"heading": "Try an example", "tiles": tiles},
+                    opens_on="ask-media",
+                    elem_id="ask-examples",
                 )
             with gr.Column(scale=1, min_width=320):
                 with gr.Column(elem_classes="card"):
-                    self._add_conversation()
+                    self._add_conversation(calls)
                 self._add_settings()
-        self.settings: set[Any] = {
-            self.model,
-            self.think,
-            self.fps,
-            self.max_frames,
-            self.max_tokens,
-            self.temperature,
-            self.source_fps,
-            self.clip_tokens,
+        # By the names under which a conversation stores them.
+        self._named: dict[str, Any] = {
+            "model": self.model,
+            "think": self.think,
+            "fps": self.fps,
+            "max_frames": self.max_frames,
+            "max_tokens": self.max_tokens,
+            "temperature": self.temperature,
+            "source_fps": self.source_fps,
+            "clip_tokens": self.clip_tokens,
+            "system": self.system,
+            "schema": self.schema,
         }
+        self.settings: set[Any] = set(self._named.values())
+        self.about_the_clip = [self.media_panel, self.timeline, self.strip, self.transcript]
 
-    def options(self, values: dict[Any, Any]) -> AskOptions:
+    def options(self, values: Updates, *, with_schema: bool = False) -> AskOptions:
+        """A schema that is half typed must not keep a clip from opening."""
+
         def number(choice: gr.Dropdown) -> Any:
             return None if values[choice] in (_AUTO, None) else float(values[choice])
 
+        schema = (values[self.schema] or "").strip() if with_schema else ""
         return AskOptions(
             model=self._menu.allowed(values[self.model]),
             think=bool(values[self.think]),
@@ -70,55 +83,53 @@ class Controls:
             temperature=number(self.temperature),
             source_fps=number(self.source_fps),
             clip_tokens=number(self.clip_tokens),
+            system=(values[self.system] or "").strip() or None,
+            schema=parse_schema(schema) if schema else None,
         )
 
-    def redraw(self, conversation: Conversation) -> dict[Any, Any]:
+    def stored(self, values: Updates) -> dict[str, Any]:
+        return {name: values[control] for name, control in self._named.items()}
+
+    def restored(self, stored: dict[str, Any]) -> Updates:
+        """Leaves out a choice that this run of the app does not offer."""
         return {
-            self.transcript: conversation.view(),
-            self.timeline: conversation.timeline(),
-            self.ask: gr.update(visible=not conversation.busy),
-            self.stop: gr.update(visible=conversation.busy),
+            control: stored[name]
+            for name, control in self._named.items()
+            if name in stored
+            and (
+                not isinstance(control, gr.Dropdown)
+                or stored[name] in dict(control.choices).values()
+            )
         }
 
-    @property
-    def redrawn(self) -> list[Any]:
-        return [self.transcript, self.timeline, self.ask, self.stop]
-
-    def _add_conversation(self) -> None:
+    def _add_conversation(self, calls: list[Callable[..., Any]]) -> None:
         self.card = empty_card()
         self.offer = offer_widget("ask-offer")
-        self.transcript = widget("transcript", Conversation().view())
+        self.compare = widget("compare", {}, also=("tab_storage",))
         tasks = [
             {"name": t.name, "title": t.title, "onOneFrame": t.on_one_frame} for t in TASKS.values()
         ]
-        self.tasks = widget("tasks", tasks)
-        with gr.Row(elem_classes="composer"):
-            self.question = gr.Textbox(
-                label="Question",
-                placeholder="Ask about the clip…",
-                container=False,
-                max_lines=6,
-                min_width=120,
-                elem_id="question",
-            )
-            self.ask = gr.Button("Ask", variant="primary", scale=0, min_width=88)
-            self.stop = gr.Button("Stop", scale=0, min_width=88, visible=False, elem_classes="stop")
+        self.transcript = widget(
+            "transcript",
+            {},
+            also=("tab_storage", "feed", "composer", "recent", "conversation"),
+            elem_id="ask-conversation",
+            server_functions=calls,
+            tasks=tasks,
+        )
         with gr.Row(elem_classes="under-composer"):
             self.think = gr.Checkbox(True, label="Think before answering", container=False)
-            widget("exports", server_functions=[page_call(self._export)])
-            self.clear = gr.Button("Clear", size="sm", scale=0, min_width=60, elem_classes="quiet")
+            widget("tools")
 
     def _add_settings(self) -> None:
         with gr.Accordion("Model and settings", open=False, elem_classes="settings"):
-            # Not the default's own name: a model that the user names is never replaced.
-            automatic = [] if self._menu.initial else [("Best for this machine", "")]
-            menu = self._menu
-            automatic = [("The server's model", "")] if menu.served else automatic
+            menu, choices = self._menu, model_choices(self._menu)
+            first = "" if menu.served else menu.initial or ""
             self.model = gr.Dropdown(
-                [*automatic, *((reasoner_label(each), menu.name_of(each)) for each in menu.models)],
-                value=("" if automatic else menu.initial) if menu.models else None,
+                choices,
+                value=first if choices else None,
                 label="Model",
-                visible=bool(self._menu.models),
+                visible=bool(choices),
                 filterable=False,
             )
             with gr.Row():
@@ -132,6 +143,21 @@ class Controls:
                 rates = (1, 2, 5, 10, 12, 15, 20, 24, 25, 30, 40, 50, 60, 90, 120)
                 self.source_fps = _choice("Source frame rate", rates)
                 self.source_fps.info = "For a video with no timestamps, such as a .h264 file"
+            self.system = gr.Textbox(
+                label="System prompt",
+                info="Leave it empty for the model's own",
+                placeholder="You are a warehouse safety inspector.",
+                lines=2,
+                max_lines=8,
+            )
+            self.schema = gr.Textbox(
+                label="JSON Schema",
+                info="Every answer is then JSON of this shape",
+                placeholder=_SCHEMA_EXAMPLE,
+                lines=2,
+                max_lines=12,
+                elem_id="schema",
+            )
 
 
 def _choice(label: str, numbers: tuple[float, ...]) -> gr.Dropdown:

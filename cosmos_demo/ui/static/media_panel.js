@@ -11,6 +11,7 @@ let recorder = null;
 let announceOpened = null;
 let isModelBusy = false;
 let resumeAt = null;
+let isAdding = false;
 
 // Questions wait on `panel.opened`, so that one typed during an upload is about the new file.
 function beginOpening() {
@@ -19,6 +20,7 @@ function beginOpening() {
 }
 
 panel.beginOpening = beginOpening;
+panel.isOpening = () => Boolean(announceOpened);
 
 function endOpening() {
   announceOpened?.();
@@ -31,26 +33,30 @@ function fail(problem, remedy) {
   endOpening();
 }
 
-function send(file) {
+// The first file is shown, and the others are its views. With `adding`, all of them are.
+function send(files, adding = false) {
   sending?.abort();
+  if (files.length > 1 && !props.takes_views) return fail("This takes one file.", "Drop just one.");
   const limit = window.gradio_config.max_file_size;
-  if (limit && file.size > limit) {
-    return fail(`${file.name} is larger than ${limit / 1e9} GB.`, "Cut out the part that matters.");
-  }
+  const large = files.find((file) => limit && file.size > limit);
+  if (large) return fail(`${large.name} is larger than ${limit / 1e9} GB.`, "Cut out the part that matters.");
   closeCamera();
   beginOpening();
   showProgress(part("working"), "Uploading", 0);
   const request = new XMLHttpRequest();
   sending = request;
-  const failed = () =>
-    fail(`${file.name} could not be uploaded.`, "Check that the app is running and its disk has room.");
+  const names = files.map((file) => file.name).join(", ");
+  const failed = () => fail(`${names} could not be uploaded.`, "Check that the app is running and its disk has room.");
   request.upload.onprogress = ({ loaded, total }) =>
     showProgress(part("working"), `Uploading · ${Math.round((100 * loaded) / total)}%`, loaded / total);
   request.onerror = failed;
-  request.onload = () =>
-    request.status === 200 ? trigger("upload", { path: JSON.parse(request.response)[0] }) : failed();
+  request.onload = () => {
+    if (request.status !== 200) return failed();
+    const [path, ...also] = JSON.parse(request.response);
+    trigger("upload", { path, also, adding });
+  };
   const form = new FormData();
-  form.append("files", file);
+  for (const file of files) form.append("files", file);
   request.open("POST", appUrl("gradio_api/upload"));
   request.send(form);
 }
@@ -88,23 +94,28 @@ function toggleRecording() {
     part("record").textContent = `Finish · ${seconds} s`;
     if (seconds >= LONGEST_RECORDING_SECONDS) current.stop();
   };
-  current.onstop = () => send(new File(chunks, `recording.${chunks[0]?.type.includes("mp4") ? "mp4" : "webm"}`));
+  current.onstop = () => send([new File(chunks, `recording.${chunks[0]?.type.includes("mp4") ? "mp4" : "webm"}`)]);
   current.start(500);
   part("record").textContent = "Finish · 0 s";
 }
 
 function showMedia({ name, url, picture, note }) {
-  restingView = "media";
+  restingView = name ? "media" : "empty";
   closeCamera();
   const [player, image] = [part("player"), part("picture")];
   player.hidden = !url || picture;
   image.hidden = !url || !picture;
   player.pause();
-  panel.showOverlay?.(null);
   if (url) (picture ? image : player).src = appUrl(url);
   if (!player.hidden && !matchMedia("(prefers-reduced-motion)").matches) player.play().catch(() => {});
   setText(part("name"), name);
   setText(part("note"), note);
+}
+
+function drawView(name, place) {
+  const button = Object.assign(copyOf("view"), { textContent: name, ariaLabel: `Remove ${name}` });
+  button.onclick = ({ detail: clicks }) => clicks > 1 || trigger("remove_view", { place });
+  return button;
 }
 
 // Playing a clip without a GPU takes time from a model that runs on this machine's CPU.
@@ -125,6 +136,8 @@ panel.pauseForModel = (onCpu) => {
 setText(part("headline"), props.headline);
 setText(part("lead"), props.lead);
 setText(part("onward"), props.onward);
+part("add").hidden = !props.takes_views;
+chooser.multiple = props.takes_views;
 part("onward").onclick = () => {
   openTab("generate");
   trigger("submit");
@@ -132,7 +145,8 @@ part("onward").onclick = () => {
 drawOnChange((value) => {
   if (value.opening) beginOpening();
   else endOpening();
-  if (value.media) showMedia(value.media);
+  if (value.media || value.empty) showMedia(value.media ?? {});
+  if (value.views) drawList(part("views"), value.views, drawView);
   showProgress(part("working"), value.status, value.fraction);
   showError(part("error"), value.error);
 });
@@ -143,10 +157,14 @@ element.addEventListener("click", ({ target, detail: clicks }) => {
   if (target.closest(".camera")) openCamera();
   else if (target.closest(".record")) toggleRecording();
   else if (target.closest(".cancel")) closeCamera();
-  else if (target.closest(".choose, .invite")) chooser.click();
+  else if (target.closest(".choose, .invite, .add")) {
+    isAdding = Boolean(target.closest(".add"));
+    chooser.click();
+  }
 });
 chooser.addEventListener("change", () => {
-  if (chooser.files[0]) send(chooser.files[0]);
+  if (chooser.files[0]) send([...chooser.files], isAdding);
+  isAdding = false;
   chooser.value = "";
 });
 for (const type of ["dragover", "dragleave", "drop"]) {
@@ -155,6 +173,6 @@ for (const type of ["dragover", "dragleave", "drop"]) {
     if (!panel.offsetParent || !event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     panel.classList.toggle("receiving", type === "dragover");
-    if (type === "drop" && event.dataTransfer.files[0]) send(event.dataTransfer.files[0]);
+    if (type === "drop" && event.dataTransfer.files[0]) send([...event.dataTransfer.files]);
   });
 }

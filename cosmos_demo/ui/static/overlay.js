@@ -20,6 +20,9 @@ function drawOverlay() {
     !picture.hidden || (player.paused && Math.abs(player.currentTime - shapes.at) < SAME_FRAME_SECONDS);
   const shown = Boolean(shapes && width && onItsFrame());
   overlay.toggleAttribute("hidden", !shown);
+  // The browser's controls would lie over the shapes, so Play moves under the picture.
+  player.controls = !shown;
+  part("play").hidden = !shown || player.hidden;
   overlay.replaceChildren();
   if (!shown) return;
   overlay.setAttribute("viewBox", `0 0 ${width} ${height}`);
@@ -47,6 +50,9 @@ panel.showOverlay = (found) => {
   if (found && part("picture").hidden) seekTo(found.at);
   drawOverlay();
 };
-for (const type of ["play", "pause", "seeked", "loadeddata"]) part("player").addEventListener(type, drawOverlay);
+for (const type of ["play", "pause", "seeked"]) part("player").addEventListener(type, drawOverlay);
+// A conversation that is opened again has its shapes before its clip.
+part("player").addEventListener("loadeddata", () => panel.showOverlay(shapes));
+part("play").onclick = () => part("player").play();
 part("picture").addEventListener("load", drawOverlay);
 new ResizeObserver(drawOverlay).observe(part("screen"));

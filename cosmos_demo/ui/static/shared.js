@@ -45,10 +45,13 @@ function seekTo(seconds) {
   player.scrollIntoView({ block: "nearest" });
 }
 
-function clock(seconds, decimals = 1) {
-  if (seconds < 60) return `${seconds.toFixed(decimals)} s`;
-  const whole = Math.floor(seconds);
-  return `${Math.floor(whole / 60)}:${String(whole % 60).padStart(2, "0")}`;
+// As `format_clock` in units.py writes it, which rounds a half to the even number: 0:04.5 or 1:02:03.0.
+function clock(seconds) {
+  let tenths = Math.round(seconds * 10);
+  if (tenths - seconds * 10 === 0.5 && tenths % 2) tenths--;
+  const minutes = Math.floor(tenths / 600);
+  const hours = minutes < 60 ? minutes : `${Math.floor(minutes / 60)}:${String(minutes % 60).padStart(2, "0")}`;
+  return `${hours}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
 }
 
 // Redraws a list only when it has changed, so that focus and scrolling survive.

@@ -4,7 +4,7 @@ function frameButton({ src, time }) {
   const button = copyOf("frame");
   button.querySelector("img").src = src;
   button.disabled = time === null;
-  setText(part("time", button), time === null ? "" : clock(time, 2));
+  setText(part("time", button), time === null ? "" : clock(time));
   button.onclick = () => seekTo(time);
   return button;
 }
