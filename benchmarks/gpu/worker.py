@@ -31,12 +31,10 @@ class Finished(NamedTuple):
 def work(parent: Connection, modules: Sequence[str], tiny: bool, scratch: Path) -> None:
     """Sends `Ready`, and then for each module its results and `Finished`."""
     os.environ |= {"HF_HUB_OFFLINE": "1", "COSMOS_DEMO_HOME": str(scratch / "home")}
-    import transformers
-
+    os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
     from benchmarks.gpu.bench import Bench, Skip
     from cosmos_demo.models.loaded import release_memory
 
-    transformers.logging.disable_progress_bar()
     parent.send(Ready(_describe(_hardware()), {name: _seconds_of(name) for name in modules}))
     for name in modules:
         try:

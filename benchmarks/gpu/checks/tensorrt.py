@@ -1,0 +1,89 @@
+"""TensorRT's engines against the stock model in PyTorch: results, speed and memory."""
+
+import time
+from collections.abc import Iterator
+from importlib.util import find_spec
+from types import SimpleNamespace
+
+import torch
+
+from benchmarks.gpu.bench import Bench, Skip
+from benchmarks.gpu.reasoners import random_clip, random_reasoner
+from benchmarks.gpu.results import Result
+from cosmos_demo.backends.agreement import trace
+from cosmos_demo.backends.tensorrt import plans
+from cosmos_demo.backends.tensorrt.store import engine_folder_for
+from cosmos_demo.backends.torch.network import TorchNetwork
+from cosmos_demo.catalog.reasoners import REASON2_2B, Reasoner, Sampling
+from cosmos_demo.models.loaded import LoadRequest, release_memory
+from cosmos_demo.models.plan import Plan
+from cosmos_demo.models.reasoners.job import ReasonJob
+from cosmos_demo.models.reasoners.prompt import Prompter
+from cosmos_demo.run import RunContext
+
+SECONDS = 130
+# Unrelated logits differ by 1.4.
+_MOST_ERROR = {"fp8": 0.4, "bf16": 0.1, "fp16": 0.1}
+
+
+def run(bench: Bench) -> Iterator[Result]:
+    if reason := plans.obstacle(REASON2_2B, bench.hardware):
+        raise Skip(reason)
+    if bench.hardware.tensorrt is None:
+        raise Skip(f"TensorRT is not installed: {plans.install_command(bench.hardware)}")
+    if not find_spec("onnx"):
+        raise Skip("onnx is not installed.")
+    yield from _reasoner(bench)
+
+
+def _reasoner(bench: Bench) -> Iterator[Result]:
+    """In the precision that `cosmos-demo build` tries first."""
+    from cosmos_demo.backends.tensorrt.export import Export
+    from cosmos_demo.backends.tensorrt.loading import load_engine
+
+    made, hardware = random_reasoner(bench), bench.hardware
+    row, prompter = made.row, Prompter(made.processor, made.row.family)
+    job = ReasonJob(
+        random_clip(bench), False, "What happens?", Sampling(0), 8 if bench.tiny else 32
+    )
+    peer = SimpleNamespace(prompter=prompter, network=TorchNetwork(made.model, prompter.adapter))
+    # The first time compiles kernels and captures graphs.
+    leader = trace(peer, [job, job], None, lambda done: None)
+    source = made.save(bench.scratch / "reasoner")
+    del made, peer
+    release_memory()
+
+    plan, started = _first_plan(bench, row), time.perf_counter()
+    stored = engine_folder_for(row, source, plan.precision, hardware, bench.scratch / "engines")
+    export = Export(row, source, plan.precision, hardware, hardware, RunContext())
+    export.into(stored, keep_graphs=False)
+    seconds = time.perf_counter() - started
+    yield Result(f"Building {plan.label}", f"{seconds:.0f} s", values={"value": seconds})
+
+    before = _used_bytes(bench)
+    engine = load_engine(row, LoadRequest(source, plan, hardware), stored.folder)
+    own = trace(engine, [job, job], leader, lambda done: None)
+    error = float((own.logits - leader.logits).norm() / leader.logits.norm())
+    yield bench.at_most("Logits: error against the stock model", error, _MOST_ERROR[plan.precision])
+    times = own.seconds_for_an_answer, leader.seconds_for_an_answer
+    yield bench.speedup("A clip and 256 tokens, against the stock model", *times, 4)
+    held = _used_bytes(bench) - before if bench.device == "cuda" else None
+    yield bench.memory("Memory that the reasoner holds", held, plan.footprint.total)
+
+
+def _first_plan(bench: Bench, row: Reasoner) -> Plan:
+    precision = plans.default_precisions(row, bench.hardware)[0]
+    offered = plans.plans(row, bench.hardware, plans.as_if_built([precision]))
+    plan = next(each for each in offered if each.precision == precision)
+    if not (plan.runs or bench.tiny):
+        raise Skip(plan.reason)
+    return plan
+
+
+def _used_bytes(bench: Bench) -> int:
+    """By the driver's count, since torch does not see TensorRT's memory."""
+    if bench.device != "cuda":
+        return 0
+    release_memory()
+    free, total = torch.cuda.mem_get_info()
+    return total - free
