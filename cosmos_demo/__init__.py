@@ -20,6 +20,7 @@ __all__ = [
     "Chunk",
     "EvalResult",
     "GenerateResult",
+    "Observation",
     "Session",
     "Stream",
     "UserError",
@@ -27,6 +28,7 @@ __all__ = [
     "batch",
     "evaluate",
     "generate",
+    "watch",
 ]
 
 if TYPE_CHECKING:
@@ -36,12 +38,14 @@ if TYPE_CHECKING:
         Chunk,
         EvalResult,
         GenerateResult,
+        Observation,
         Session,
         Stream,
         ask,
         batch,
         evaluate,
         generate,
+        watch,
     )
 else:
     # Imported at first use, so that `import cosmos_demo` and `cosmos-demo --help` are instant.

@@ -2,7 +2,8 @@
 
 from cosmos_demo.api.datasets import BatchResult, batch, evaluate
 from cosmos_demo.api.results import AskResult, Chunk, GenerateResult, Stream
-from cosmos_demo.api.session import Session, ask, generate
+from cosmos_demo.api.session import Session, ask, generate, watch
+from cosmos_demo.api.watching import Observation
 from cosmos_demo.workflows.label_eval import EvalResult
 
 __all__ = [
@@ -11,10 +12,12 @@ __all__ = [
     "Chunk",
     "EvalResult",
     "GenerateResult",
+    "Observation",
     "Session",
     "Stream",
     "ask",
     "batch",
     "evaluate",
     "generate",
+    "watch",
 ]
