@@ -31,7 +31,7 @@ class Keyframes(Enum):
 
 
 class Decoder:
-    """One pass over a freshly opened track."""
+    """One pass over a track that is at its start."""
 
     def __init__(self, track: Track, timeline: Timeline) -> None:
         self._track = track
@@ -69,8 +69,9 @@ class Decoder:
     def frames_at(
         self, targets: Sequence[float], interlaced: bool, can_jump: bool
     ) -> Iterator[TimedFrame]:
-        self._codec.thread_type = "AUTO"
-        self._codec.thread_count = min(os.cpu_count() or 1, _MAX_THREADS)
+        if not self._codec.is_open:
+            self._codec.thread_type = "AUTO"
+            self._codec.thread_count = min(os.cpu_count() or 1, _MAX_THREADS)
         if self._reorders and not self._track.has_display_times:
             return nearest(self._count_every_frame(), targets)
         lookahead = _REORDER_LOOKAHEAD if self._reorders else 1

@@ -2,19 +2,33 @@
 
 import copy
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager
 
 import numpy as np
 
 from cosmos_demo.errors import UserError
+from cosmos_demo.media.container import Track
 from cosmos_demo.media.excerpt import Excerpt
+from cosmos_demo.media.open_tracks import OpenTracks
 from cosmos_demo.media.sampling import Size
 from cosmos_demo.media.source import Source
 from cosmos_demo.media.video import Video
 from cosmos_demo.memo import Memo
 
-# Thousands of excerpts share a file, and measuring it takes longer the more of them it holds.
-_MEASURED: Memo[Video] = Memo(32)
+# Thousands of excerpts share a file, and opening it takes longer the more of them it holds.
+SHARED_FILES = OpenTracks()
+_MEASURED: "Memo[_SharedVideo]" = Memo(32)
+
+
+class _SharedVideo(Video):
+    # Once this is set, the file is borrowed and not opened anew.
+    key: Hashable = None
+
+    def open(self) -> AbstractContextManager[Track]:
+        if self.key is None:
+            return super().open()
+        return SHARED_FILES.borrow(self.key, self.source, self.timeline.origin)
 
 
 class ExcerptFootage:
@@ -24,8 +38,10 @@ class ExcerptFootage:
         self.duration = self.frame_count / excerpt.fps
         key = (source.path, source.byte_count, source.path.stat().st_mtime_ns, source.limits)
         # A copy, so that the stop flag, the deadline and any damage found are this read's own.
-        self._video = copy.copy(_MEASURED.get(key, lambda: Video(source), threading.Event()))
+        self._video = copy.copy(_MEASURED.get(key, lambda: _SharedVideo(source), threading.Event()))
         self._video.source = source
+        if self._video.timeline.can_seek and self._video.duration > 2 * self.duration:
+            self._video.key = key
         self.size = self._video.size
         if self._video.duration < excerpt.end - 0.5 / excerpt.fps:
             raise UserError(

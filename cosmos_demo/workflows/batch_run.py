@@ -9,6 +9,7 @@ from cosmos_demo.backends.registry import BACKENDS, traits_for
 from cosmos_demo.catalog import Reasoner
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import UserError
+from cosmos_demo.media.excerpt_footage import SHARED_FILES
 from cosmos_demo.results.batch_file import BatchFile, first_row
 from cosmos_demo.run import RunContext
 from cosmos_demo.units import count_of
@@ -51,7 +52,7 @@ class BatchRunner:
     def answer(self, plan: BatchPlan, setup: ModelSetup, out: Path) -> int:
         """Gives how many of the rows are errors. The model is unloaded afterwards."""
         run, total = self.run, len(plan.items)
-        with closing(setup.manager()) as manager:
+        with closing(setup.manager()) as manager, SHARED_FILES.keeping():
             earlier = None if setup.model else self._earlier_model(out, manager)
             plan = plan.with_model(earlier or setup.model)
             model = manager.fetch_reasoner(earlier or setup.model, run)

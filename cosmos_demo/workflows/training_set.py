@@ -14,6 +14,7 @@ from cosmos_demo.datasets import Item
 from cosmos_demo.errors import UserError
 from cosmos_demo.media import read_clip, write_png
 from cosmos_demo.media.cutting import write_part
+from cosmos_demo.media.excerpt_footage import SHARED_FILES
 from cosmos_demo.media.footage import is_picture, open_footage
 from cosmos_demo.media.limits import DEFAULT_LIMITS
 from cosmos_demo.media.source import Source
@@ -49,7 +50,7 @@ def write_training_set(plan: BatchPlan, out: Path, file: Path, run: RunContext) 
                 run.note(f"{file.name} leaves out {item.title}. {error}")
                 left_out["whose media could not be saved"] += 1
 
-    with atomically(file) as draft, draft.open("w") as opened:
+    with SHARED_FILES.keeping(), atomically(file) as draft, draft.open("w") as opened:
         opened.write("[")
         for number, example in enumerate(examples()):
             opened.write(f"{',' if number else ''}\n{json.dumps(example)}")

@@ -1,9 +1,14 @@
+import threading
+
+import av
+import psutil
 import pytest
 
 from cosmos_demo.errors import UserError
 from cosmos_demo.media import read_clip
 from cosmos_demo.media.cutting import write_part
 from cosmos_demo.media.excerpt import Excerpt
+from cosmos_demo.media.excerpt_footage import SHARED_FILES
 from cosmos_demo.media.limits import DEFAULT_LIMITS
 from cosmos_demo.media.packets import Packets
 from cosmos_demo.media.source import Source
@@ -48,6 +53,21 @@ def test_a_late_excerpt_reads_no_more_of_the_file_than_an_early_one(shared, monk
         read_clip(Excerpt(shared, start, start + 1, FPS, "top"))
         counts.append(len(read))
     assert counts[0] == counts[1] < 100
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libsvtav1"])
+def test_a_file_that_is_kept_open_gives_the_same_frames_in_any_order(tmp_path, monkeypatch, codec):
+    file, opened, real = write_video(tmp_path / "a.mp4", range(90), codec), [], av.open
+    with SHARED_FILES.keeping():
+        read_clip(Excerpt(file, 1, 2, FPS, "top"), stop=(stop := threading.Event()))
+        stop.set()
+        monkeypatch.setattr(av, "open", lambda *a, **k: opened.append(a) or real(*a, **k))
+        for first in (75, 0, 38, 38, 3):
+            excerpt = Excerpt(file, first / FPS, (first + 15) / FPS, FPS, "top")
+            assert numbers(read_clip(excerpt, fps=99)) == list(range(first, first + 15))
+            assert numbers(read_clip(excerpt, start=0.3)) == [first + 6, first + 11]
+    assert not opened
+    assert str(file) not in [each.path for each in psutil.Process().open_files()]
 
 
 def test_a_part_is_saved_with_every_frame(shared, tmp_path):
