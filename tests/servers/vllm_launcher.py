@@ -9,6 +9,7 @@ Usage: vllm_launcher.py PROMPTS_FILE ARGUMENTS...  (each is a JSON list for `vll
 """
 
 import asyncio
+import copy
 import json
 import sys
 from pathlib import Path
@@ -82,7 +83,8 @@ class RecordingEngine:
 async def main(prompts_file, *command_lines):
     parser, servers = make_arg_parser(FlexibleArgumentParser()), []
     for line in command_lines:
-        arguments = parser.parse_args([*json.loads(line), "--disable-log-stats"])
+        # vLLM writes the reasoning parser into a default, which the next server would share.
+        arguments = copy.deepcopy(parser.parse_args([*json.loads(line), "--disable-log-stats"]))
         engine = RecordingEngine(arguments, Path(prompts_file))
         app = build_app(arguments, TASKS, engine.model_config)
         await init_app_state(engine, app.state, arguments, TASKS)

@@ -20,6 +20,7 @@ from cosmos_demo.errors import Stopped
 from cosmos_demo.events import Done, Draft, Finish, Progress
 from cosmos_demo.memo import Memo
 from cosmos_demo.models.plan import Plan
+from cosmos_demo.models.reasoners.done import done_event
 from cosmos_demo.models.reasoners.job import THINKING_SHARE, ReasonJob
 from cosmos_demo.run import RunContext
 
@@ -171,26 +172,16 @@ class Chat:
 
     def _done(self, job: ReasonJob, reply: ChatReply, finish: Finish, started: float) -> Done:
         reply.conclude()
-        written = reply.written
-        writing_seconds = reply.last_at - reply.first_at
-        return Done(
-            reasoning=reply.splitter.reasoning,
-            answer=reply.splitter.answer,
-            finish=finish,
-            model=self.model.id,
-            model_name=self.model.name,
-            stand_in=self.model.family.stand_in,
-            prompted_reasoning=False,
-            backend=self.plan.backend,
-            precision=self.plan.precision,
-            device=self.device,
-            frame_times=tuple(job.clip.times),
+        return done_event(
+            self,
+            job,
+            reply.splitter,
+            finish,
+            Draft(thinking_seconds=reply.thinking_seconds),
             prompt_tokens=reply.count("prompt_tokens"),
             cached_tokens=reply.count("cached_tokens"),
-            new_tokens=written,
-            first_token_seconds=max(0.0, reply.first_at - started),
-            tokens_per_second=(written - 1) / writing_seconds if writing_seconds else 0.0,
-            draft=Draft(thinking_seconds=reply.thinking_seconds),
+            new_tokens=reply.written,
+            times=(started, reply.first_at, reply.last_at),
         )
 
 
