@@ -21,7 +21,8 @@ _STATEMENT = re.compile(
              (?:[ ](?:is|looks|seems|appears(?:[ ]to[ ]be)?)|'s)[ ]?)?
         | [;,:][ ](?:(?:so|and|but)[ ])?(?:it|this|the[ ](?:scene|situation))(?:[ ]is|'s)[ ]?)
     (?P<denied>not[ ]|n't[ ])?(?P<word>safe|unsafe|dangerous|unclear)
-    (?=[ ]?(?:[.!:;,(–\u2014]|-[ ]|\Z)|[ ](?:because|since)\b)""",
+    (?=[ ]?(?:[.!:;,(–\u2014]|-[ ]|\Z)|[ ](?:because|since|as|due|and)\b
+        | (?<=unsafe)[ ]for\b)""",
     re.VERBOSE,
 )
 _DOUBT = re.compile(

@@ -92,16 +92,10 @@ def given_keywords(keywords: Mapping[str, Any], known: type) -> dict[str, Any]:
 
 
 def ask_request(
-    media: Media | AskResult,
-    question: str,
-    given: dict[str, Any],
-    model: str | None,
-    *,
-    per_row: bool = False,
+    media: Media | AskResult, question: str, given: dict[str, Any], model: str | None
 ) -> AskRequest:
-    """With `per_row`, placeholders may be left for a data set's rows to fill."""
     _check_text("question", question)
-    question, options = take_prompt(question, given, per_row)
+    question, options = take_prompt(question, given, per_row=False)
     if "also" in given:
         # A list is always several views here. One view's frames are a list inside it.
         views = given["also"] if isinstance(given["also"], list | tuple) else [given["also"]]

@@ -95,8 +95,8 @@ TASKS = {
             "safe",
             "Is it safe?",
             # Never a yes or a no, which could as well answer a question typed as the focus.
-            "Consider this: {focus}. Is the situation safe or unsafe? Begin with one word: Safe, "
-            "Unsafe or Unclear. Then name any hazard that you can see.",
+            'Consider this: {focus}. Is the situation safe or unsafe? Begin with "The situation '
+            'is", then name any hazard that you can see. If you cannot tell, say so.',
             "what is shown here",
             "safety",
             ("Safe", "Not safe"),

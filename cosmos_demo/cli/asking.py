@@ -140,12 +140,12 @@ def prompts_from(
 
 
 def requests_from(
-    arguments: argparse.Namespace, media: Path, questions: list[str], *, per_row: bool = False
+    arguments: argparse.Namespace, media: Path, questions: list[str]
 ) -> list["AskRequest"]:
     """The task and the scan go with the first question, and the others follow up on it."""
     from cosmos_demo.workflows.ask import AskRequest
 
-    questions, options = prompts_from(arguments, questions, per_row=per_row)
+    questions, options = prompts_from(arguments, questions)
     if not (questions or arguments.task):
         raise UserError("There is no question.", "Give one, a --prompt-file or a --task.")
     question, *later = questions or [""]

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from cosmos_demo.datasets.items import Dataset, Item
 from cosmos_demo.errors import UserError
-from cosmos_demo.media.frame_folder import _SUFFIXES as FRAME_SUFFIXES
-from cosmos_demo.media.frame_folder import is_frame_folder
+from cosmos_demo.media.frame_folder import FRAME_SUFFIXES, is_frame_folder
 from cosmos_demo.units import count_of
 
 # The name only sorts media from labels and notes. What a file is, its content decides.

@@ -16,7 +16,7 @@ from cosmos_demo.media.sampling import Size, nearest
 from cosmos_demo.media.source import Source
 from cosmos_demo.units import count_of
 
-_SUFFIXES = {
+FRAME_SUFFIXES = {
     *(".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"),
     *(".ppm", ".pgm", ".pfm", ".jp2", ".heic", ".avif"),
 }
@@ -94,7 +94,7 @@ def _frames_in(folder: Path) -> tuple[list[Path], list[str]]:
     pictures = sorted(
         file
         for file in folder.iterdir()
-        if file.suffix.lower() in _SUFFIXES and not file.name.startswith(".") and not file.is_dir()
+        if file.suffix.lower() in FRAME_SUFFIXES and file.name[0] != "." and not file.is_dir()
     )
     files = [file for file in pictures if _DIGITS.search(file.stem)]
     if len(files) < 2:

@@ -96,6 +96,7 @@ class ClipReader:
 
 def view_names(media: Sequence[AnyMedia]) -> list[str]:
     """Their own names, with the folder or a number added where two would be the same."""
+    media = [each.absolute() if isinstance(each, Path) else each for each in media]
     names = [each.name for each in media]
     for longer in (
         lambda at, each: f"{each.parent.name}/{each.name}" if isinstance(each, Path) else each.name,

@@ -9,6 +9,7 @@ from cosmos_demo.answers import (
     Box3d,
     Moment,
     Point,
+    is_yes_no_question,
     parse_boxes,
     parse_boxes_3d,
     parse_choice,
@@ -71,7 +72,7 @@ class Evidence:
 def evidence_in(answer: str, task: Task | None, *, one_frame: bool, question: str = "") -> Evidence:
     """A question in the user's own words counts too, if its answer has one of the known forms."""
     if task and task.verdicts:
-        picked = _picked(answer, task)
+        picked = _picked(answer, task, question)
         return Evidence(verdict="" if picked is None else task.verdicts[picked])
     shows = task.shows if task else "text"
     # In JSON, a "no" belongs to its key, and not to the question.
@@ -88,8 +89,12 @@ def evidence_in(answer: str, task: Task | None, *, one_frame: bool, question: st
     return found
 
 
-def _picked(answer: str, task: Task) -> int | None:
+def _picked(answer: str, task: Task, focus: str) -> int | None:
     if task.shows == "choice":
         return parse_choice(answer, task.verdicts, outright=True)
-    first = parse_safety(answer) if task.shows == "safety" else parse_yes_no(answer, outright=True)
+    if task.shows == "safety":
+        first = parse_safety(answer)
+    else:
+        # Where the focus is a question too, a yes could answer either.
+        first = None if is_yes_no_question(focus) else parse_yes_no(answer, outright=True)
     return None if first is None else int(not first)

@@ -80,10 +80,11 @@ class Outcome:
         request = self.request
         # With several views, nothing says which one a box is on.
         one_frame = len(self.frame_times) == 1 and not request.also
-        # A verdict may yet be taken back in the part that was cut off.
-        whole = self.done is None or self.done.finish == "complete"
-        asked = f"{request.question}\n{request.options.system or ''}" if whole else ""
-        return evidence_in(self.answer, request.task, one_frame=one_frame, question=asked)
+        asked = f"{request.question}\n{request.options.system or ''}"
+        found = evidence_in(self.answer, request.task, one_frame=one_frame, question=asked)
+        # A task's verdict comes first. Any other may be in the part that was cut off.
+        cut_off = self.done is not None and self.done.finish != "complete"
+        return replace(found, verdict="") if cut_off and not request.task else found
 
     def evidence(self) -> Evidence:
         claims = self.claims()

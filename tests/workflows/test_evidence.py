@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from cosmos_demo.catalog.tasks import TASKS
+from cosmos_demo.catalog.tasks import TASKS, Task
 from cosmos_demo.cli import main
 from cosmos_demo.ui.markup import render_markdown
 from cosmos_demo.workflows.ask import AskRequest
@@ -135,6 +136,9 @@ def test_a_question_typed_as_the_focus_cannot_turn_the_verdict_around():
     replies = ["Yes, the worker is in danger", "Yes.", "No.", "Unsafe. The worker is in danger."]
     verdicts = [Outcome(asked, answer=reply).record()["verdict"] for reply in replies]
     assert verdicts == [None, None, None, "Not safe"]
+    task = Task("way", "Way", "Is {focus} blocked?", "the way", "yes or no", ("Blocked", "Clear"))
+    focuses = [replace(asked, task=task, question=typed) for typed in ("the lane", "Is it clear?")]
+    assert [Outcome(each, answer="Yes.").claims().verdict for each in focuses] == ["Blocked", ""]
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from tests.support.asking import write_ramp
 from tests.support.scripted_server import END_EARLY, Raw, Reply
 from tests.support.server_rules import OLLAMA, contents
 from tests.support.serving import question_in
+from tests.support.snippets import run_snippets
 
 SCHEMA = {"type": "object", "properties": {"safe": {"type": "boolean"}}, "required": ["safe"]}
 PICTURE = np.zeros((32, 48, 3), np.uint8)
@@ -205,3 +206,10 @@ def test_what_cannot_work_is_refused_before_the_model_is_asked(server, session, 
 def test_a_negative_prompt_that_is_a_files_path_is_refused(session, tmp_path):
     with pytest.raises(cosmos_demo.UserError, match=r"negative prompt.*path of a file"):
         session.generate("A kite", out=tmp_path / "a.png", negative_prompt=__file__)
+
+
+def test_the_manuals_example_runs(server, clip, monkeypatch, capsys):
+    monkeypatch.setenv("COSMOS_DEMO_SERVER", server.url)
+    server.chat([{"reasoning": "Hmm."}, '{"grasped": false, "problem": "missed"}'])
+    run_snippets("prompts.md", {'"top.mp4"': repr(str(clip))})
+    assert capsys.readouterr().out == "False missed\n"

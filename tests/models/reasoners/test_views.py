@@ -1,16 +1,21 @@
 """Several clips and pictures in one question, and the built-in tasks' grammars."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
+from transformers import AutoProcessor
 from transformers.video_utils import VideoMetadata
 
 from cosmos_demo.answers.schema import Schema
+from cosmos_demo.catalog.reasoners import STAND_IN
 from cosmos_demo.catalog.tasks import TASKS
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.models.reasoners.grammar import Grammars
 from cosmos_demo.models.reasoners.job import View
-from tests.support.asking import answer, job, noise_clip
+from cosmos_demo.models.reasoners.prompt import Prompter
+from tests.support.asking import SMOLVLM, answer, job, noise_clip
 from tests.support.machines import laptop
 from tests.support.stock import Stock
 from tests.support.tiny_reasoners import SMALL_SIZE, byte_tokenizer
@@ -26,12 +31,15 @@ def asked_about(wrist):
 
 def stock_tokens(folder):
     stock = Stock(folder)
-    video, picture = (f"<|vision_start|><|{kind}_pad|><|vision_end|>" for kind in ("video", "image"))
+    is_edge = stock.model.config.model_type == "cosmos3_edge"
+    video, picture = (
+        f"<|vision_start|><|{kind}_pad|><|vision_end|>" for kind in ("video", "image")
+    )
     text = (
         "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n<|im_start|>user\n"
         f"Video “top”:\n{video}\nPicture “goal”:\n{picture}\nVideo “wrist”:\n{video}\n"
         "What moves?<|im_end|>\n<|im_start|>assistant\n"
-    ) + "<think></think>" * (stock.model.config.model_type == "cosmos3_edge")
+    ) + "<think></think>" * is_edge
     inputs = stock.processor(
         text=[text],
         images=GOAL.frames,
@@ -41,6 +49,7 @@ def stock_tokens(folder):
             for clip in (TOP, WRIST)
         ],
         size={bound: pixels // 3 for bound, pixels in SMALL_SIZE.items()},
+        **({} if is_edge else {"cap_pixels_per_frame": True}),
         do_sample_frames=False,
         return_metadata=True,
         return_mm_token_type_ids=True,
@@ -88,3 +97,20 @@ def test_a_tasks_json_is_held_to_its_form_and_its_words_are_free(task, allowed, 
     grammar.mask(logits := torch.zeros(len(tokenizer)))
     assert logits[tokenizer.eos_token_id].isfinite() == (not ruled_out)
     assert not logits[tokenizer.encode(ruled_out)].isfinite().any()
+
+
+@pytest.mark.slow
+@pytest.mark.download
+def test_a_model_that_takes_one_video_gets_each_views_frames_as_timed_pictures():
+    prompter = Prompter(AutoProcessor.from_pretrained(SMOLVLM), STAND_IN.family)
+    asked = asked_about(WRIST)
+    inputs = prompter.clip_prompt(TOP, prompter.render(asked).head, asked.also).inputs
+    text = prompter.decode(inputs["input_ids"][0].tolist())
+    assert re.findall(r"“(\w+)”|<([\d.]+) seconds>", text) == [
+        ("top", ""),
+        *(("", f"{time:.1f}") for time in TOP.times),
+        ("goal", ""),
+        ("wrist", ""),
+        *(("", f"{time:.1f}") for time in WRIST.times),
+    ]
+    assert inputs["pixel_values"].shape[1] == asked.frame_count == 8
