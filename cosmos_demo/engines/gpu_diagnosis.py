@@ -115,12 +115,20 @@ def diagnose(driver: Driver | None, torch: TorchBuild) -> GpuTrouble | None:
     return GpuTrouble(problem, remedy, _reinstall_command(driver))
 
 
-def _reinstall_command(driver: Driver) -> str:
+def torch_backend(driver: Driver) -> str | None:
+    """uv's name for the torch that suits it. None on a Jetson, or until the driver is mended."""
+    if driver.jetson or driver.mismatched or (driver.cuda and driver.cuda[0] < _OLDEST_USABLE_CUDA):
+        return None
+    # uv goes by the driver alone, and the newer builds have dropped the older cards.
     old_card = driver.capability is not None and driver.capability < _FIRST_CAPABILITY_IN_CUDA_13
+    return "cu126" if old_card else "auto"
+
+
+def _reinstall_command(driver: Driver) -> str:
     python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
     return (
         f"{python} -m pip install uv && {python} -m uv pip install --reinstall torch torchvision "
-        f"--torch-backend={'cu126' if old_card else 'auto'}"
+        f"--torch-backend={torch_backend(driver)}"
     )
 
 
