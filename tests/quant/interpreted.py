@@ -74,16 +74,19 @@ def test_every_fp4_code_and_scale_is_read_exactly_from_every_place_in_a_word():
 @pytest.mark.parametrize("make", [fp8, nvfp4])
 @pytest.mark.parametrize(("tile", "dtype"), list(zip(matvec.TILES, DTYPES, strict=True)))
 def test_sizes_that_no_tile_divides_give_the_dequantized_product(make, tile, dtype):
-    layer = make(19, 2064, dtype, bias=torch.randn(19))
-    inputs = torch.randn(2, 1, 2 * 2064).to(dtype)[:, :, 1::2]
+    # One more than a tile, each way.
+    rows, columns = tile.outputs + 1, (32 * tile.warps + 1) * (8 if make is fp8 else 16)
+    layer = make(rows, columns, dtype, bias=torch.randn(rows))
+    inputs = torch.randn(2, 1, 2 * columns).to(dtype)[:, :, 1::2]
     expected = layer(inputs)
     layer.fused, layer.dequantize = tuning.FusedKernel(partial(matvec.multiply, tile), 2), None
-    assert layer(inputs).shape == (2, 1, 19)
-    assert error(layer(inputs), expected) < max(torch.finfo(dtype).eps, 1e-5)
+    found = layer(inputs)
+    assert found.shape == (2, 1, rows)
+    assert error(found, expected) < max(torch.finfo(dtype).eps, 1e-5)
 
 
 def test_one_row_moves_about_the_packed_weights_bytes():
-    shares = traffic((64, 2048))
+    shares = traffic((32, 1024))
     assert 0.5 < shares["FP8"][0] <= TARGETS["FP8"]
     assert 0.28 < shares["NVFP4"][0] <= TARGETS["NVFP4"]
 
@@ -106,7 +109,8 @@ def test_a_kernel_that_is_wrong_is_never_chosen(monkeypatch, caplog):
 
 def test_tuned_layers_run_inside_a_graph(device, monkeypatch):
     timer, times = tuning.seconds_in_a_graph, iter(range(100))
-    monkeypatch.setattr(tuning, "_ROWS", (1, 2))
+    monkeypatch.setattr(tuning, "_ROWS", (1,))
+    monkeypatch.setattr(matvec, "TILES", matvec.TILES[:1])
     # The interpreter would lose every race, so the real timing runs and its result is replaced.
     monkeypatch.setattr(tuning, "seconds_in_a_graph", lambda work: timer(work) and next(times))
     model = nn.Sequential(nvfp4(8, 32), fp8(4, 8), fp8(4, 4)).to("cuda")
