@@ -2,6 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+# The first compute capability with tensor cores for each format, and GPUs that have it.
+TENSOR_CORES = {
+    "fp8": ((8, 9), "an RTX 40 or an H100"),
+    "fp4": ((10, 0), "an RTX 50, a B200 or a Thor"),
+}
+
 
 @dataclass(frozen=True)
 class GpuTrouble:
@@ -108,6 +114,9 @@ class Hardware:
     def memory(self) -> Memory:
         """The memory that models live in."""
         return self.gpu.memory if self.gpu else self.ram
+
+    def has_tensor_cores(self, precision: str) -> bool:
+        return self.gpu is not None and self.gpu.capability >= TENSOR_CORES[precision][0]
 
     def with_free(self, free: int) -> "Hardware":
         memory = Memory(self.memory.total, min(free, self.memory.total))

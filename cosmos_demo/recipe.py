@@ -9,6 +9,10 @@ from typing import Any
 from cosmos_demo.errors import UserError
 
 SIZE_STEP, FRAME_STEP = 16, 4
+# It goes up when the same settings come to give other pixels, so that stored results still repeat.
+# From 2 on, a JSON prompt is fitted to its job, a distilled checkpoint has its own scheduler, and a
+# GPU may batch the guidance branches.
+RECIPE_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,9 @@ class Recipe:
     approximate: bool = False
     # None leaves it to the checkpoint or the server, as for all results stored without this field.
     system_prompt: bool | None = None
+    # "fp8" or "fp4", if the generation tower's inputs are rounded to that too.
+    tensor_cores: str | None = None
+    recipe_version: int = 1
 
 
 def latent_tokens(size: tuple[int, int], frames: int) -> int:

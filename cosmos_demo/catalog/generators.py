@@ -51,9 +51,30 @@ class Capabilities:
     guarded: bool = True
     # For a miniature: the only words that it knows, by kind.
     words: dict[str, tuple[str, ...]] | None = None
+    # For a video that starts from a picture or a clip, where they differ from `video_presets`.
+    start_presets: dict[str, Preset] | None = None
+    # Its presets' steps, guidance and shift are the only ones that it works with.
+    distilled: bool = False
 
-    def preset(self, name: str, *, video: bool) -> Preset:
+    def preset(self, name: str, *, video: bool, has_start: bool = False) -> Preset:
+        if has_start and self.start_presets:
+            return self.start_presets[name]
         return (self.video_presets if video else self.image_presets)[name]
+
+    def distilled_to(self, steps: int) -> "Capabilities":
+        def fixed(presets: dict[str, Preset]) -> dict[str, Preset]:
+            return {
+                name: replace(presets[name], steps=steps, guidance=1, shift=1) for name in PRESETS
+            }
+
+        return replace(
+            self,
+            image_presets=fixed(self.image_presets),
+            video_presets=fixed(self.video_presets),
+            start_presets=None,
+            video_negative="",
+            distilled=True,
+        )
 
     @property
     def sizes(self) -> list[Size]:
@@ -140,6 +161,10 @@ EDGE = replace(
         "quality": Preset(_EDGE_480, 1, 50, 4, 3),
     },
     video_presets={
+        "draft": Preset(_EDGE_256, 53, 20, 6, 10),
+        "quality": Preset(_EDGE_480, 121, 35, 6, 10),
+    },
+    start_presets={
         "draft": Preset(_EDGE_256, 53, 12, 6, 12),
         "quality": Preset(_EDGE_480, 121, 20, 6, 12),
     },

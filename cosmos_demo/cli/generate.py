@@ -8,6 +8,7 @@ from cosmos_demo.catalog.generators import PRESETS
 from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.cli.asking import add_source_fps
 from cosmos_demo.cli.options import add_backend, add_generator, add_generator_server, manager_for
+from cosmos_demo.hardware import TENSOR_CORES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -52,6 +53,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--approximate", action="store_true", help="faster: skip some steps' work, with SeaCache"
     )
     parser.add_argument(
+        "--tensor-cores",
+        choices=TENSOR_CORES,
+        help="round the model's inputs too, to use a GPU's FP8 or FP4 arithmetic",
+    )
+    parser.add_argument(
         "--expand", action="store_true", help="have the reasoner turn the prompt into JSON first"
     )
     parser.add_argument(
@@ -70,10 +76,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from cosmos_demo.cli.generation import read_prompt, show_generation
+    from cosmos_demo.workflows.checks import check_not_a_file
     from cosmos_demo.workflows.generate import GenerateRequest, GenerateWorkflow
     from cosmos_demo.workflows.generate_file import mode_for
     from cosmos_demo.workflows.recipes import GenerateOptions, parse_size
 
+    check_not_a_file("The prompt", arguments.prompt or "", "To read it, use --prompt-file FILE.")
+    remedy = 'Give its text, as in --negative-prompt "$(cat FILE)".'
+    check_not_a_file("The negative prompt", arguments.negative_prompt or "", remedy)
     options = GenerateOptions(
         prompt=read_prompt(arguments.prompt_file) if arguments.prompt_file else arguments.prompt,
         mode=mode_for(arguments.out, arguments.mode, arguments.frames, arguments.start),
@@ -89,6 +99,7 @@ def run(arguments: argparse.Namespace) -> None:
         negative_prompt=arguments.negative_prompt,
         sound=arguments.sound,
         approximate=arguments.approximate,
+        tensor_cores=arguments.tensor_cores,
     )
     request = GenerateRequest(
         options, arguments.generator, arguments.start or (), source_fps=arguments.source_fps

@@ -10,6 +10,8 @@ from cosmos_demo.quant.headers import FETCH_AGAIN, list_tensors
 from cosmos_demo.quant.layout import GLOBAL_SCALE, WEIGHTS_FILE
 
 _SHARD = re.compile(r"(?P<stem>.+)-\d{5}-of-(?P<total>\d{5})\.safetensors")
+# The setting that turns each optional head on, and how the names of its tensors begin.
+_HEADS = {"action_gen": "action_", "sound_gen": "audio_"}
 
 
 def transformer_files(folder: Path | str) -> list[Path]:
@@ -30,10 +32,15 @@ def is_packed(folder: Path | str) -> bool:
 
 
 def transformer_config(folder: Path | str) -> dict[str, Any]:
+    """Without the heads that it announces and the checkpoint leaves out, as the NVFP4 one does."""
     home = _weights_folder(Path(folder))
     if home.parent.name == "transformer" and not (home / "config.json").exists():
         home = home.parent
-    return read_json(home / "config.json")
+    config, stored = read_json(home / "config.json"), list_tensors(transformer_files(folder))
+    for switch, prefix in _HEADS.items():
+        if config.get(switch) and not any(name.startswith(prefix) for name in stored):
+            config[switch] = False
+    return config
 
 
 def read_json(file: Path) -> dict[str, Any]:

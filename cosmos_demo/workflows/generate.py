@@ -14,6 +14,7 @@ from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Event, Generated, Note, Saved
+from cosmos_demo.hardware import TENSOR_CORES
 from cosmos_demo.media import Limits, crop_to, read_ending
 from cosmos_demo.media.memory_frames import MemoryFrames
 from cosmos_demo.models.generators.job import GenerateJob
@@ -21,6 +22,7 @@ from cosmos_demo.profiles import LOCAL, Profile
 from cosmos_demo.results import Record, Result
 from cosmos_demo.run import RunContext, stream_events
 from cosmos_demo.workflows.guarding import Screener, Screening
+from cosmos_demo.workflows.json_prompts import overwritten_fields
 from cosmos_demo.workflows.recipes import GenerateOptions, frame_rate, make_recipe, recipe_warnings
 
 Frames = tuple[np.ndarray, ...]
@@ -79,6 +81,8 @@ class GenerateWorkflow:
         # Check that the model can run before downloading the guard, and screen the prompt
         # before downloading the model.
         self.manager.plan(model)
+        if job.recipe.tensor_cores:
+            self._check_tensor_cores(job.recipe.tensor_cores, model)
         self.manager.download_bytes(model)
         screening = None
         if traits_for(model).screens_prompts:
@@ -86,6 +90,7 @@ class GenerateWorkflow:
         elif self.guardrail and model.capabilities.guarded:
             screening = self._screener.screen(job.recipe.prompt, run)
             warnings += screening.notes
+            job = self._with_faces_blurred(job, request, screening, run)
 
         def keep_notes(event: Event) -> None:
             if isinstance(event, Note):
@@ -95,7 +100,7 @@ class GenerateWorkflow:
         made = self.manager.complete(model, job, Generated, run.emitting_to(keep_notes))
         frames = made.frames
         if screening:
-            frames = self._screener.finish(screening, frames, run)
+            frames = self._screener.blur_faces(screening, frames, run)
         if made.unknown_words:
             warnings.append(f"{model.name} does not know: {', '.join(made.unknown_words[:12])}.")
         record = Record(
@@ -113,8 +118,32 @@ class GenerateWorkflow:
             guardrail_ran=screening is not None,
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             warnings=tuple(warnings),
+            held_bytes=made.held_bytes,
+            peak_bytes=made.peak_bytes,
         )
         return Result(record, frames, made.sound, job.start)
+
+    def _check_tensor_cores(self, precision: str, model: GeneratorModel) -> None:
+        name, remedy = precision.upper(), "Generate without them."
+        if not traits_for(model).local:
+            raise UserError(f"A server cannot be asked to use {name} tensor cores.", remedy)
+        if not (hardware := self.manager.hardware()).has_tensor_cores(precision):
+            raise UserError(
+                f"The {hardware.device_name} has no {name} tensor cores.",
+                f"{remedy} They need a GPU such as {TENSOR_CORES[precision][1]}.",
+            )
+
+    def _with_faces_blurred(
+        self, job: GenerateJob, request: GenerateRequest, screening: Screening, run: RunContext
+    ) -> GenerateJob:
+        """In the frames that it starts from, and in its previews."""
+        if not screening.guard.blurs_faces:
+            return job
+        start = job.start
+        # Not a stored result's own frames, with which a second blur would not repeat it.
+        if not isinstance(request.start, tuple):
+            start = tuple(self._screener.blur_faces(screening, np.stack(start), run))
+        return replace(job, start=start, preview_guard=screening.guard)
 
 
 def _prepare(
@@ -143,6 +172,12 @@ def _prepare(
     start = start[-mode.start_frames :]
     start_size = (start[0].shape[1], start[0].shape[0]) if start else None
     recipe = make_recipe(replace(options, mode=mode.name), model, start_size)
+    if overwritten := overwritten_fields(options.prompt, recipe):
+        warnings.append(f"The job's settings replaced the JSON prompt's {', '.join(overwritten)}.")
+    if model.miniature and start_size and start_size not in model.capabilities.sizes:
+        warnings.append(
+            f"{model.name} knows only its own pictures, so it turns any other into coloured shapes."
+        )
     start = tuple(crop_to(frame, (recipe.width, recipe.height)) for frame in start)
     return GenerateJob(recipe, start, request.previews), warnings + recipe_warnings(recipe, model)
 

@@ -84,6 +84,8 @@ def generate_file(
 
     check_destination(out.parent, "Give another --out.")
     if expand:
+        if (model := workflow.manager.generator(request.model)).miniature:
+            run.note(f"{model.name} knows only a few words, so an expanded prompt does it harm.")
         request = _expanded(ask_workflow, request, reasoner, run)
     with closing(
         best_of(workflow, ask_workflow, request, takes, save, run.stop, reasoner)

@@ -66,7 +66,7 @@ class Screener:
             "pass --no-guardrail.",
         )
 
-    def finish(self, screening: Screening, frames: np.ndarray, run: RunContext) -> np.ndarray:
+    def blur_faces(self, screening: Screening, frames: np.ndarray, run: RunContext) -> np.ndarray:
         if not screening.guard.blurs_faces:
             return frames
         return self._manager.complete(screening.guard, BlurJob(frames), Blurred, run).frames

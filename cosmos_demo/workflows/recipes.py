@@ -3,14 +3,16 @@
 import math
 import re
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from cosmos_demo.catalog.generators import PRESETS, Generator, Size, Tier
+from cosmos_demo.catalog.generators import PRESETS, Generator, Preset, Size, Tier
 from cosmos_demo.catalog.modes import MODES, mode_named
 from cosmos_demo.errors import UserError
-from cosmos_demo.recipe import FRAME_STEP, SIZE_STEP, Recipe, parse_structured
+from cosmos_demo.hardware import TENSOR_CORES
+from cosmos_demo.recipe import FRAME_STEP, RECIPE_VERSION, SIZE_STEP, Recipe, parse_structured
 from cosmos_demo.workflows.checks import check_length, check_range, well_formed
+from cosmos_demo.workflows.json_prompts import fitted_prompt, refuse_a_job_file
 
 # torch's random generator on the CPU uses only the lowest 32 bits of a seed.
 SEEDS = 2**32
@@ -39,13 +41,24 @@ class GenerateOptions:
     approximate: bool = False
     # Off, as in NVIDIA's own framework. It differs only when a stored result is repeated.
     system_prompt: bool | None = False
+    tensor_cores: str | None = None
+    # Lower only when a stored result is repeated.
+    recipe_version: int = RECIPE_VERSION
 
     def __post_init__(self) -> None:
         if not self.prompt.strip():
             raise UserError("The prompt is empty.", "Describe what you would like to see.")
         check_length("The prompt", self.prompt)
         check_length("The negative prompt", self.negative_prompt or "")
+        if self.recipe_version > RECIPE_VERSION:
+            problem = "That result was made by a newer version of the app."
+            raise UserError(problem, "Update the app to repeat it.")
+        if self.recipe_version > 1:
+            refuse_a_job_file(self.prompt)
         parse_structured(self.prompt)
+        if self.tensor_cores not in (None, *TENSOR_CORES):
+            problem = f"There are no {str(self.tensor_cores)[:40]!r} tensor cores."
+            raise UserError(problem, f"Choose {' or '.join(TENSOR_CORES)}.")
         mode_named(self.mode)
         if self.preset not in PRESETS:
             problem = f"There is no preset called {self.preset[:40]!r}."
@@ -93,7 +106,8 @@ def make_recipe(
     options: GenerateOptions, model: Generator, start_size: Size | None = None
 ) -> Recipe:
     capabilities = model.capabilities
-    preset = capabilities.preset(options.preset, video=options.video)
+    has_start = MODES[options.mode].start_frames > 0
+    preset = capabilities.preset(options.preset, video=options.video, has_start=has_start)
     width, height = options.size or _size_in(preset.tier, options.aspect, start_size, model)
     negative = capabilities.video_negative if options.video else ""
     recipe = Recipe(
@@ -112,11 +126,19 @@ def make_recipe(
         approximate=options.approximate,
         # A miniature was trained with its checkpoint's setting.
         system_prompt=None if model.miniature else options.system_prompt,
+        tensor_cores=options.tensor_cores,
+        recipe_version=options.recipe_version,
     )
     _check_size(recipe, model)
     _check_frames(recipe, model)
     if recipe.sound and not model.sound:
         raise UserError(f"{model.name} makes no sound.", "Turn sound off, or choose another model.")
+    if recipe.recipe_version > 1 and capabilities.distilled:
+        _check_distilled(recipe, preset, model)
+    # A miniature was trained on plain prompts alone.
+    if recipe.recipe_version > 1 and not model.miniature:
+        recipe = replace(recipe, prompt=well_formed(fitted_prompt(recipe)))
+        check_length("With the job's size and length, the JSON prompt", recipe.prompt)
     return recipe
 
 
@@ -134,6 +156,11 @@ def recipe_warnings(recipe: Recipe, model: Generator) -> list[str]:
     if isinstance(stated, dict) and (stated.get("W"), stated.get("H")) != size:
         found.append(
             f"The resolution in the JSON prompt is not the {shown_size(size)} that was made."
+        )
+    if capabilities.distilled and recipe.recipe_version == 1:
+        found.append(
+            f"This repeats a result for which {model.name} was sampled with the wrong scheduler. "
+            "Generate a new one to use its own."
         )
     return found
 
@@ -186,6 +213,23 @@ def _check_frames(recipe: Recipe, model: Generator) -> None:
     if frames < fewest:
         problem = f"Those {frames} frames would only repeat the end of the clip."
         raise UserError(problem, f"Ask for {fewest} or more.")
+
+
+def _check_distilled(recipe: Recipe, preset: Preset, model: Generator) -> None:
+    unfit = {
+        f"{recipe.steps} steps": recipe.steps != preset.steps,
+        "guidance": recipe.guidance != preset.guidance,
+        "a shift": recipe.shift != preset.shift,
+        "a negative prompt": recipe.negative_prompt,
+        "sound": recipe.sound,
+        "approximate steps": recipe.approximate,
+    }
+    if asked := [name for name, given in unfit.items() if given]:
+        raise UserError(
+            f"{model.name} is distilled to {preset.steps} fixed steps, and cannot take "
+            f"{' or '.join(asked)}.",
+            "Leave that out, or choose another model.",
+        )
 
 
 def shown_size(size: Size) -> str:

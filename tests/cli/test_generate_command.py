@@ -43,6 +43,13 @@ def test_a_picture_is_animated_and_the_clip_continued(generate):
     assert np.abs(more[4] - fall[-1]).mean() < np.abs(more[-1] - fall[-1]).mean() / 2
 
 
+def test_a_job_file_is_refused_by_its_path_and_by_its_text(generate, tmp_path):
+    (tmp_path / "job.yaml").write_text("model_mode: text2image\nprompt: A red ball.\n")
+    for given, message in (([], "use --prompt-file"), (["--prompt-file"], "is a job file")):
+        status, _, err = generate(*given, "job.yaml", "--out", "a.png")
+        assert (status, message in err) == (1, True)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_prompt_file_is_read_as_editors_save_it(generate, tmp_path, encoding):
     (tmp_path / "prompt.json").write_bytes('{\r\n"a": "red é"\r\n}\r\n'.encode(encoding))
@@ -60,6 +67,8 @@ def test_a_prompt_file_is_read_as_editors_save_it(generate, tmp_path, encoding):
         (["--out", "a.mp4", "--image", "gone.png"], "gone.png"),
         (["--out", "old.mp4", "--video", "old.mp4"], "would be lost"),
         (["--out", "a.png", "--size", "100x100"], "multiples of 16"),
+        (["--out", "a.png", "--negative-prompt", "old.mp4"], "is the path of a file"),
+        (["--out", "a.png", "--tensor-cores", "fp8"], "CPU has no FP8 tensor cores"),
         (["--out", "a.png", "--size", "big"], "not a size"),
         (["--out", "old.mp4/a.png"], "Nothing can be written"),
         (["--out", "a.png", "--backend", "torch"], "which has fake-quant NVFP4"),

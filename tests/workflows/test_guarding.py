@@ -9,16 +9,28 @@ from cosmos_demo.catalog.generators import NANO_NVFP4
 from cosmos_demo.catalog.guards import COSMOS_GUARDRAIL, TEXT_GUARD
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import UserError
+from cosmos_demo.events import Blurred, Preview
+from cosmos_demo.media import write_png
 from cosmos_demo.models.guard.classifier import read_finding
-from cosmos_demo.workflows.generate import GenerateWorkflow
+from cosmos_demo.models.guard.job import BlurJob
+from cosmos_demo.run import RunContext
+from cosmos_demo.workflows.generate import GenerateRequest, GenerateWorkflow
+from cosmos_demo.workflows.recipes import GenerateOptions
 from tests.support.generating import make
-from tests.support.machines import cpu
+from tests.support.machines import cpu, gpu
+from tests.support.shadow_device import shadow_device
 from tests.support.tiny_guards import build_classifier, build_nvidia_guard
 
 
 @pytest.fixture
 def generate_workflow():
     return GenerateWorkflow(Manager(detect=lambda: cpu(128)))
+
+
+@pytest.fixture
+def on_a_gpu():
+    with shadow_device():
+        yield
 
 
 @pytest.fixture
@@ -56,6 +68,34 @@ def test_nvidias_guardrail_screens_the_prompt_and_blurs_faces(
     with pytest.raises(UserError, match="no verdict"):
         make(generate_workflow, generator(), "a mumble")
     assert make(generate_workflow, generator()).record.guardrail == COSMOS_GUARDRAIL.claim
+
+
+@pytest.mark.slow
+def test_previews_and_the_starting_picture_have_their_faces_blurred(
+    nvidia_guard, generator, monkeypatch, tmp_path, on_a_gpu
+):
+    generate_workflow = GenerateWorkflow(Manager(detect=lambda: gpu(24)))
+
+    def generate(workflow, options, start):
+        results, request = [], GenerateRequest(options, str(generator()), start, previews=True)
+        events = list(workflow.generate(request, results.append))
+        return results[0], next(event.frame for event in events if isinstance(event, Preview))
+
+    monkeypatch.setenv("HF_TOKEN", "hf_member")
+    picture = np.random.default_rng(0).integers(0, 256, (32, 32, 3), np.uint8)
+    write_png(tmp_path / "face.png", picture)
+    options = GenerateOptions("a kite", "animate", size=(32, 32), frames=5, steps=2, seed=1)
+    guarded, preview = generate(generate_workflow, options, tmp_path / "face.png")
+    assert len(np.unique(guarded.start)) < len(np.unique(picture))
+    # The model was given the stored frame, and only the guard stands between it and a preview.
+    bare = GenerateWorkflow(generate_workflow.manager, guardrail=False)
+    _, sharp = generate(bare, options, guarded.start)
+    blur = BlurJob(sharp[None])
+    blurred = generate_workflow.manager.complete(COSMOS_GUARDRAIL, blur, Blurred, RunContext())
+    assert np.array_equal(preview, blurred.frames[0])
+    assert not np.array_equal(preview, sharp)
+    again, _ = generate(generate_workflow, options, guarded.start)
+    assert np.array_equal(again.frames, guarded.frames)
 
 
 @pytest.mark.slow

@@ -8,7 +8,9 @@ from typing import Any
 import torch
 
 from cosmos_demo.catalog.generators import NANO
-from cosmos_demo.models.generators.parts import load_parts, scheduler_with_shift
+from cosmos_demo.models.generators.distilled import Distillation
+from cosmos_demo.models.generators.parts import load_parts
+from cosmos_demo.models.generators.schedulers import DistilledScheduler, scheduler_with_shift
 from cosmos_demo.models.generators.stock import Cosmos3OmniPipeline
 from cosmos_demo.quant.quantizer.sampler import Generation
 
@@ -21,6 +23,7 @@ class PipelineSampler:
     size: tuple[int, int]
     frames: int
     steps: int
+    distillation: Distillation | None = None
 
     def denoise(
         self, transformer: Any, prompt: str, seed: int, on_step: Callable[[], None]
@@ -51,15 +54,20 @@ class PipelineSampler:
 
         pipeline: Any = Cosmos3OmniPipeline(transformer, **self.parts)
         pipeline.set_progress_bar_config(disable=True)
+        noise, guidance = torch.Generator().manual_seed(seed), {}
+        if self.distillation:
+            pipeline.scheduler = DistilledScheduler(self.distillation, noise)
+            guidance = {"guidance_scale": 1.0}
         return pipeline(
             prompt,
             width=self.size[0],
             height=self.size[1],
             num_frames=self.frames,
             num_inference_steps=self.steps,
-            generator=torch.Generator().manual_seed(seed),
+            generator=noise,
             output_type=output_type,
             callback_on_step_end=after_step,
+            **guidance,
         ).video
 
 

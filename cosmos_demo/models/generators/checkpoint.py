@@ -11,6 +11,13 @@ from cosmos_demo.catalog import named
 from cosmos_demo.catalog.generators import GENERATORS, Generator, GeneratorShape
 from cosmos_demo.errors import UserError
 from cosmos_demo.models.checkpoint_errors import incomplete
+from cosmos_demo.models.generators.distilled import (
+    MODULAR_INDEX,
+    SCHEDULER_CONFIG,
+    Distillation,
+    distillation_in,
+    distillation_of,
+)
 from cosmos_demo.quant import is_packed, transformer_files
 from cosmos_demo.quant.files import read_json, transformer_config
 from cosmos_demo.quant.layout import WEIGHTS_FILE
@@ -19,7 +26,7 @@ INDEX = "model_index.json"
 _CODECS = ("vae", "sound_tokenizer")
 _REQUIRED = (
     INDEX,
-    "scheduler/scheduler_config.json",
+    SCHEDULER_CONFIG,
     "text_tokenizer/tokenizer_config.json",
     "vae/config.json",
 )
@@ -39,7 +46,7 @@ def describe(name: str) -> Generator:
         return listed
     if path.is_file():
         raise UserError(f"{name} is a file.", f"Give the folder that holds the model's {INDEX}.")
-    short_name = name.rpartition("/")[2]
+    short_name = hub.short_name(name)
     try:
         repo = hub.Repo(name)
     except UserError:
@@ -91,6 +98,7 @@ def _needed_files(label: str, repo: hub.Repo) -> list[str]:
         for name in _in(part, repo.sizes)
         if name.endswith(_TEXT_SUFFIXES)
     ]
+    settings += {MODULAR_INDEX} & repo.sizes.keys()
     codecs = [name for part in _CODECS for name in _weights_in(part, repo)]
     # The index comes last, so that a snapshot that has it has everything.
     return list(dict.fromkeys([config, *settings, *codecs, *weights, INDEX]))
@@ -127,7 +135,8 @@ def _describe_folder(model_id: str, name: str, folder: Path) -> Generator:
     codec_bytes = sum(file.stat().st_size for file in codecs if file.exists())
     vae = read_json(folder / "vae" / "config.json")
     shape = _shape(name, transformer_config(folder), vae, codec_bytes)
-    return _row(model_id, name, shape, is_packed(folder), has_sound(folder))
+    distillation = distillation_in(name, folder)
+    return _row(model_id, name, shape, is_packed(folder), has_sound(folder), distillation)
 
 
 def _describe_repo(repo: hub.Repo, name: str) -> Generator:
@@ -139,7 +148,9 @@ def _describe_repo(repo: hub.Repo, name: str) -> Generator:
     parameters = 2 * (shape.tower_parameters + shape.vocabulary * shape.hidden)
     packed = sum(repo.sizes[file] for file in weights) < parameters * _MOST_BYTES_A_PACKED_WEIGHT
     sound = bool(config.get("sound_gen")) and bool(_weights_in("sound_tokenizer", repo))
-    return _row(repo.id, name, shape, packed, sound)
+    index = read_json(repo.fetch_file(MODULAR_INDEX)) if MODULAR_INDEX in repo.sizes else {}
+    distillation = distillation_of(name, read_json(repo.fetch_file(SCHEDULER_CONFIG)), index)
+    return _row(repo.id, name, shape, packed, sound, distillation)
 
 
 def _shape(
@@ -147,8 +158,8 @@ def _shape(
 ) -> GeneratorShape:
     from cosmos_demo.quant.skeleton import build_skeleton
 
-    # A config may leave out whatever has the class's default.
-    full = build_skeleton(config).config
+    # A config may leave out whatever has the class's default, or belongs to a missing head.
+    full = build_skeleton({**config, "action_gen": False, "sound_gen": False}).config
     width = vae.get("decoder_base_dim") or vae.get("base_dim")
     if not isinstance(width, int):
         raise incomplete(label, "vae/config.json does not describe a Wan VAE")
@@ -165,12 +176,21 @@ def _shape(
     )
 
 
-def _row(model_id: str, name: str, shape: GeneratorShape, packed: bool, sound: bool) -> Generator:
+def _row(
+    model_id: str,
+    name: str,
+    shape: GeneratorShape,
+    packed: bool,
+    sound: bool,
+    distillation: Distillation | None,
+) -> Generator:
     """Copy the capabilities of the listed model with this shape, or else this kind of MLP."""
 
     def likeness(row: Generator) -> tuple[bool, bool]:
         same = replace(row.shape, codec_parameters=shape.codec_parameters) == shape
         return same, row.shape.mlp_matrices == shape.mlp_matrices
 
-    base = max(GENERATORS.values(), key=likeness)
-    return Generator(model_id, name, base.capabilities, shape, packed, sound)
+    capabilities = max(GENERATORS.values(), key=likeness).capabilities
+    if distillation:
+        capabilities, sound = capabilities.distilled_to(len(distillation.sigmas)), False
+    return Generator(model_id, name, capabilities, shape, packed, sound)

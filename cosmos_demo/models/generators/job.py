@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cosmos_demo.catalog.guards import Guard
 from cosmos_demo.recipe import Recipe
 
 
@@ -16,3 +17,5 @@ class GenerateJob:
     subject: tuple[str, ...] = ()
     # Whether a server should use its own guardrail. Locally, the guard is a separate job.
     guardrail: bool = True
+    # It blurs the faces in previews, which cannot wait in the queue for a job of their own.
+    preview_guard: Guard | None = None

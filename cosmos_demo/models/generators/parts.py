@@ -1,6 +1,5 @@
 """Load everything in a pipeline folder but its transformer."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from transformers import AutoTokenizer
 
 from cosmos_demo.models.checkpoint_errors import check_loaded, incomplete, reading
 from cosmos_demo.models.generators.checkpoint import INDEX, has_sound
+from cosmos_demo.models.generators.distilled import SCHEDULER_CONFIG
 from cosmos_demo.quant.files import read_json
 from cosmos_demo.quant.headers import read_header
 
@@ -31,7 +31,7 @@ def load_parts(
     if "<|vision_start|>" not in tokenizer.get_added_vocab():
         raise incomplete(label, "its tokenizer has no <|vision_start|> token")
     with reading(label, "its scheduler"):
-        config = read_json(folder / "scheduler" / "scheduler_config.json")
+        config = read_json(folder / SCHEDULER_CONFIG)
         scheduler = diffusers.UniPCMultistepScheduler.from_config(config)
     codecs = {"vae": diffusers.AutoencoderKLWan}
     if has_sound(folder):
@@ -44,13 +44,6 @@ def load_parts(
         # The app calls its guardrail itself, and so knows whether it ran.
         "enable_safety_checker": False,
     }
-
-
-def scheduler_with_shift(config: Mapping[str, Any], shift: float) -> Any:
-    """The checkpoints ship with Karras sigmas on, under which the shift silently does nothing."""
-    return diffusers.UniPCMultistepScheduler.from_config(
-        config, flow_shift=float(shift), use_karras_sigmas=False
-    )
 
 
 def _load_codec(label: str, kind: Any, folder: Path, dtype: torch.dtype) -> Any:

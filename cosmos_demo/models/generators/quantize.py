@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cosmos_demo.errors import UserError
+from cosmos_demo.models.generators.distilled import MODULAR_INDEX, distillation_in
 from cosmos_demo.quant.quantizer.prompts import CALIBRATION_PROMPTS
 from cosmos_demo.quant.quantizer.report import QuantizeReport
 from cosmos_demo.run import RunContext
@@ -41,15 +42,19 @@ def quantize_checkpoint(
     from cosmos_demo.quant.headers import list_tensors
     from cosmos_demo.quant.quantizer import folder
     from cosmos_demo.quant.quantizer.job import QuantizeJob
+    from cosmos_demo.quant.writing import write_json
 
     checks.check_out(source, out)
     originals = list_tensors(transformer_files(source))
     companions = folder.companion_files(source)
+    if distillation := distillation_in(source.name, source):
+        steps = len(distillation.sigmas)
     with folder.staged(out) as draft:
         checks.check_room(originals, sum(file.stat().st_size for file in companions), draft, place)
         folder.copy_companions(source, companions, draft)
         try:
-            sampler = PipelineSampler(calibration_parts(source, place, frames), size, frames, steps)
+            parts = calibration_parts(source, place, frames)
+            sampler = PipelineSampler(parts, size, frames, steps, distillation)
             report = QuantizeJob(source, originals, place, prompts, sampler, run).write(draft, out)
         except torch.OutOfMemoryError as error:
             raise UserError(
@@ -57,4 +62,6 @@ def quantize_checkpoint(
                 "Calibrate at a smaller size or with fewer frames, or use the CPU.",
             ) from error
         folder.write_index(source, draft)
+        if distillation:
+            write_json(draft / MODULAR_INDEX, {"distilled_sigmas": distillation.sigmas})
     return report

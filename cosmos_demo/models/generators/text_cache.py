@@ -61,10 +61,10 @@ class TextCache:
         states = self._states_for(self._recorder.tokens, Rotation(*rotary[:2]))
         return text, self._final_norm(self.run_tower(hidden, Rotation(*rotary[2:]), states))
 
-    def _run_tower(self, hidden: Tensor, rotation: Rotation, states: Tensor) -> Tensor:
-        for layer, state in zip(self._layers, states, strict=True):
+    def _run_tower(self, hidden: Tensor, rotation: Rotation, *prompts: Tensor) -> Tensor:
+        for layer, *states in zip(self._layers, *prompts, strict=True):
             self.on_generation_layer()
-            hidden = run_generation_layer(layer, hidden, rotation, state)
+            hidden = run_generation_layer(layer, hidden, rotation, *states)
         return hidden
 
     def _states_for(self, tokens: tuple[int, ...], rotation: Rotation) -> Tensor:

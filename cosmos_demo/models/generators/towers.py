@@ -54,16 +54,22 @@ def run_text_layer(
     return hidden, torch.stack([shared_keys, values])
 
 
-def run_generation_layer(layer: Any, hidden: Tensor, rotation: Rotation, text: Tensor) -> Tensor:
+def run_generation_layer(layer: Any, hidden: Tensor, rotation: Rotation, *texts: Tensor) -> Tensor:
+    """With several prompts' keys and values, `hidden` has an equal run of rows for each."""
     attention, normed = layer.self_attn, layer.input_layernorm_moe_gen(hidden)
     heads = (-1, attention.head_dim)
     queries = attention.norm_added_q(attention.add_q_proj(normed).unflatten(1, heads))
     keys = attention.norm_added_k(attention.add_k_proj(normed).unflatten(1, heads))
     values = attention.add_v_proj(normed).unflatten(1, heads)
-    keys, values = torch.cat([text[0], rotation.apply(keys)]), torch.cat([text[1], values])
-    attended = _attend(rotation.apply(queries), keys, values, causal=False)
-    hidden = hidden + attention.to_add_out(attended)
+    queries, keys = rotation.apply(queries), rotation.apply(keys)
+    runs = zip(texts, *(each.chunk(len(texts)) for each in (queries, keys, values)), strict=True)
+    attended = [_attend_with_text(*run) for run in runs]
+    hidden = hidden + attention.to_add_out(attended[0] if len(texts) == 1 else torch.cat(attended))
     return hidden + layer.mlp_moe_gen(layer.post_attention_layernorm_moe_gen(hidden))
+
+
+def _attend_with_text(text: Tensor, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    return _attend(queries, torch.cat([text[0], keys]), torch.cat([text[1], values]), causal=False)
 
 
 def _attend(queries: Tensor, keys: Tensor, values: Tensor, *, causal: bool) -> Tensor:

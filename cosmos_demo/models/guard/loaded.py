@@ -4,15 +4,13 @@ import threading
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-import torch
 import transformers
 
 from cosmos_demo.catalog.guards import TEXT_GUARD, Guard
-from cosmos_demo.errors import UserError, is_out_of_memory
 from cosmos_demo.events import Blurred, Progress, Screened
 from cosmos_demo.models.attention import use_chunked_attention
 from cosmos_demo.models.checkpoint_errors import check_loaded, reading
+from cosmos_demo.models.face_blur import blur_faces, load_face_filter, nvidia_guardrail
 from cosmos_demo.models.guard.checkpoint import files
 from cosmos_demo.models.guard.classifier import objection_to
 from cosmos_demo.models.guard.job import BlurJob, ScreenJob
@@ -20,8 +18,6 @@ from cosmos_demo.models.loaded import LoadRequest
 from cosmos_demo.models.offload import on_device
 from cosmos_demo.models.plan import TORCH_DTYPES
 from cosmos_demo.run import RunContext
-
-_FRAMES_AT_ONCE = 4
 
 
 def load_guard(guard: Guard, load: LoadRequest) -> "LoadedGuard":
@@ -38,6 +34,7 @@ def load_guard(guard: Guard, load: LoadRequest) -> "LoadedGuard":
             folder,
             dtype=TORCH_DTYPES[load.plan.arithmetic],
             trust_remote_code=False,
+            use_kernels=False,  # On a GPU, it would download code from the Hub.
             output_loading_info=True,
         )
     check_loaded(TEXT_GUARD.name, report)
@@ -51,21 +48,10 @@ def load_guard(guard: Guard, load: LoadRequest) -> "LoadedGuard":
 
 
 def _load_nvidia_parts(guard: Guard) -> tuple[Any, Any]:
-    try:
-        with torch.no_grad():  # The import switches gradients off, which leaving this undoes.
-            from cosmos_guardrail.cosmos_guardrail import Blocklist, RetinaFaceFilter
-
-        blocklist = Blocklist(guard.id)
+    with nvidia_guardrail(guard) as package:
+        blocklist = package.Blocklist(guard.id)
         blocklist.is_safe("A first word, which loads the dictionaries.")
-        return blocklist, RetinaFaceFilter(guard.id)
-    except Exception as error:  # OpenCV, NLTK and the Hub each fail in their own way.
-        if is_out_of_memory(error):
-            raise
-        cause = " ".join(str(error).split())[:160]
-        raise UserError(
-            f"{guard.name} does not load ({type(error).__name__}: {cause}).",
-            "On a server, OpenCV needs the system packages libgl1 and libglib2.0-0.",
-        ) from error
+    return blocklist, load_face_filter(guard)
 
 
 @dataclass
@@ -82,7 +68,8 @@ class LoadedGuard:
             run.emit(Progress("Screening the prompt"))
             run.emit(Screened(self._objection(job.prompt, run.stop)))
         else:
-            run.emit(Blurred(self._blur(job.frames, run)))
+            report = run.reporter("Blurring faces")
+            run.emit(Blurred(blur_faces(self.face_filter, job.frames, self.device, report)))
 
     def held_bytes(self) -> int:
         return self.weight_bytes
@@ -94,13 +81,3 @@ class LoadedGuard:
             return "it has a word on NVIDIA's blocklist"
         with on_device([self.classifier], self.device):
             return objection_to(prompt, self.classifier, self.tokenizer, stop)
-
-    def _blur(self, frames: np.ndarray, run: RunContext) -> np.ndarray:
-        blurred = frames.copy()
-        with on_device([self.face_filter], self.device), torch.no_grad():
-            for start in range(0, len(frames), _FRAMES_AT_ONCE):
-                run.check()
-                run.emit(Progress("Blurring faces", start / len(frames)))
-                batch = slice(start, start + _FRAMES_AT_ONCE)
-                blurred[batch] = self.face_filter.postprocess(blurred[batch])
-        return blurred

@@ -8,10 +8,11 @@ import torch
 from diffusers import AutoencoderKLWan
 from safetensors.torch import load_file, save_file
 
+from cosmos_demo.catalog.generators import NANO_DENSE
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import Stopped, UserError
 from cosmos_demo.events import Preview, Progress
-from cosmos_demo.models.generators.memory import decoding_bytes
+from cosmos_demo.models.generators.memory import decoding_bytes, encoding_bytes
 from tests.support import asking
 from tests.support.generating import events_of, frames_of, job
 from tests.support.machines import GB, cpu
@@ -94,6 +95,36 @@ def test_the_vae_is_tiled_when_memory_calls_for_it(generator, manager, machine):
     assert (whole.tiled, tiled.tiled) == (False, True)
     assert tiled.frames.shape == whole.frames.shape
     assert 0 < np.abs(tiled.frames.astype(int) - whole.frames).mean() < 20
+
+
+@pytest.mark.slow
+def test_a_starting_clip_is_encoded_whole_or_in_tiles_or_refused(
+    generator, manager, machine, monkeypatch
+):
+    tiling, encode, size = [], AutoencoderKLWan.encode, (1280, 16)
+    monkeypatch.setattr(
+        AutoencoderKLWan, "encode", lambda vae, x: tiling.append(vae.use_tiling) or encode(vae, x)
+    )
+    # The tiny VAE is too narrow for its encoder to need more than the finished frames do.
+    monkeypatch.setattr("cosmos_demo.models.generators.memory._LIVE_FOR_A_CLIP", 700)
+    asked = job("continue", width=size[0], height=size[1], steps=1, guidance=1)
+    made, shape = (
+        [events_of(manager, generator(), asked)[-1]],
+        manager.generator(str(generator())).shape,
+    )
+    machine["gigabytes"] = 0.99 * encoding_bytes(shape, size, 5, "fp32", tiled=False) / GB
+    made.append(events_of(manager, generator(), asked)[-1])
+    assert tiling == [each.tiled for each in made] == [False, True]
+    machine["gigabytes"] = 0.99 * encoding_bytes(shape, size, 5, "fp32", tiled=True) / GB
+    with pytest.raises(UserError, match="would take about"):
+        events_of(manager, generator(), asked)
+
+
+def test_the_estimate_for_a_starting_clip_covers_the_measured_peak():
+    """With the real VAE's shape, five frames at 720p peak at 3.2 GB, and one at 0.9."""
+    for frames, measured in ((5, 3.2 * GB), (1, 0.9 * GB)):
+        estimate = encoding_bytes(NANO_DENSE.shape, (1280, 720), frames, "bf16", tiled=False)
+        assert measured < estimate < 1.15 * measured
 
 
 def test_a_decode_that_runs_out_of_memory_is_tried_again_in_tiles(generator, manager, monkeypatch):

@@ -87,6 +87,27 @@ def test_a_listed_sound_tokenizer_that_is_absent_only_costs_the_sound(generator,
     assert frames_of(manager, folder, job()).shape == (1, 32, 48, 3)
 
 
+@pytest.mark.parametrize(
+    "heads", [{"action_gen": True, "action_dim": 64}, {"action_gen": True, "sound_gen": True}]
+)
+def test_heads_that_a_config_only_announces_are_left_out(generator, manager, tmp_path, heads):
+    folder = shutil.copytree(generator(packed=True), tmp_path / "announced")
+    config = folder / "transformer" / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | heads))
+    expected = frames_of(manager, generator(packed=True), job())
+    assert np.array_equal(frames_of(manager, folder, job()), expected)
+
+
+def test_action_heads_that_are_only_partly_there_are_refused(generator, manager, tmp_path):
+    whole = generator(action_gen=True, action_dim=4, num_embodiment_domains=2)
+    folder = shutil.copytree(whole, tmp_path / "partial")
+    tensors = load_file(whole / "transformer" / WEIGHTS)
+    del tensors["action_modality_embed"]
+    save_file(tensors, folder / "transformer" / WEIGHTS)
+    with pytest.raises(UserError, match="lacks 1 tensor: action_modality_embed"):
+        events_of(manager, folder, job())
+
+
 def drop_tensor(folder):
     tensors = {name: each.clone() for name, each in load_file(folder / "vae" / WEIGHTS).items()}
     del tensors["post_quant_conv.bias"]
