@@ -85,11 +85,13 @@ def _tensor_cores(bench: Bench, precision: str) -> Iterator[Result]:
     narrow(rows)
     assert narrow.error is not None
     yield bench.at_most(f"{measure}: error", narrow.error, MOST_ERROR[precision])
-    seconds = (bench.seconds(partial(each, rows)) for each in (narrow, dense))
-    yield bench.speedup(f"{measure}, against dense", *seconds, 1)
+    seconds, dense_seconds = (bench.seconds(partial(each, rows)) for each in (narrow, dense))
+    yield bench.speedup(f"{measure}, against dense", seconds, dense_seconds, 1)
 
 
-def _token_seconds(bench: Bench, linears: Sequence[nn.Module], rows: dict[int, Tensor]) -> float:
+def _token_seconds(
+    bench: Bench, linears: Sequence[nn.Linear | FusedLinear], rows: dict[int, Tensor]
+) -> float:
     def work() -> None:
         for linear in linears:
             linear(rows[linear.in_features])
