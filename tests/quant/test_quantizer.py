@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import load, load_file, save
 
 from cosmos_demo.errors import Stopped, UserError
+from cosmos_demo.models.generators.distilled import distillation_in
 from cosmos_demo.models.generators.quantize import quantize_checkpoint
 from cosmos_demo.quant import layout, load_transformer, transformer_files
 from cosmos_demo.run import RunContext
@@ -64,6 +65,23 @@ def test_the_result_is_a_whole_pipeline_that_generates_close_to_the_original(sou
     original = sample(stock_pipeline(source))
     assert 0 < (sample(pipeline) - original).norm() / original.norm() < 0.1
     assert pipeline.sound_tokenizer is not None
+
+
+@pytest.mark.slow
+def test_a_distilled_checkpoint_is_calibrated_in_its_own_steps_and_stays_distilled(
+    own_source, tmp_path
+):
+    (own_source / "modular_model_index.json").write_text('{"distilled_sigmas": [1.0, 0.625]}')
+    times = set()
+
+    def watch(module, arguments):
+        if type(module).__name__ == "Timesteps":
+            times.add(round(float(arguments[0][0]), 3))
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(watch):
+        quantize(own_source, tmp_path / "out")
+    assert times == {1.0, 0.625}
+    assert distillation_in("It", tmp_path / "out") == distillation_in("It", own_source)
 
 
 def test_the_result_has_the_published_names_shapes_and_types(finished, tmp_path):

@@ -109,7 +109,7 @@ class LoadedGenerator:
         fit.check(own_tower=self.own_tower)
         start_tiled, batched = not fit.encodes_whole(), self._batches_guidance(recipe, fit)
         widened = multiplies_in_fp32(self.plan.arithmetic, self.hardware)
-        growth = _memory_growth(self.hardware)
+        peak_bytes = _peak_counter(self.hardware, self.held_bytes())
         try:
             with torch.inference_mode(), Fp32Products() if widened else nullcontext():
                 with self._set_up_for(recipe, run, start_tiled=start_tiled, batched=batched):
@@ -132,7 +132,7 @@ class LoadedGenerator:
                 tiled=tiled or start_tiled,
                 unknown_words=unknown_words(self.pipeline.text_tokenizer, recipe.prompt),
                 held_bytes=self.held_bytes(),
-                peak_bytes=self.held_bytes() + growth() if growth else None,
+                peak_bytes=peak_bytes(),
             )
         )
 
@@ -257,10 +257,10 @@ class LoadedGenerator:
         return Sound(waveform[:, :length].float().nan_to_num().cpu().numpy(), rate)
 
 
-def _memory_growth(hardware: Hardware) -> Callable[[], int] | None:
-    """Gives the most that torch has held beyond what it holds now. Only CUDA counts that."""
+def _peak_counter(hardware: Hardware, held: int) -> Callable[[], int | None]:
+    """Gives the most that a model which holds `held` now has held since. Only CUDA counts that."""
     if not (hardware.nvidia and torch.cuda.is_initialized()):
-        return None
+        return lambda: None
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
-    return lambda: torch.cuda.max_memory_allocated() - before
+    return lambda: held + torch.cuda.max_memory_allocated() - before

@@ -33,6 +33,7 @@ def device():
     kernel_for.cache_clear()
     with shadow_device(capability=NO_TRITON) as device:
         yield device
+    kernel_for.cache_clear()
 
 
 def workflow_on(hardware, guardrail=False):
