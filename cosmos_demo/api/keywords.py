@@ -73,6 +73,7 @@ class GenerateKeywords(TypedDict, total=False):
     negative_prompt: str | None
     sound: bool
     approximate: bool
+    tensor_cores: str | None
     expand: bool
     best_of: int | None
     reasoner: StrPath | None

@@ -83,6 +83,8 @@ def recipe_line(record: Record) -> str:
     if recipe.frames > 1:
         parts.append(f"{recipe.frames} frames at {recipe.fps:g} fps")
     parts += [count_of(recipe.steps, "step"), f"seed {recipe.seed}"]
+    if recipe.tensor_cores:
+        parts.append(f"{recipe.tensor_cores.upper()} tensor cores")
     marks = {"sound": recipe.sound, "approximate": recipe.approximate, "tiled": record.tiled}
     return " · ".join(parts + [mark for mark, applies in marks.items() if applies])
 

@@ -17,6 +17,7 @@ from cosmos_demo.models.loaded import LoadRequest
 from cosmos_demo.quant.kernels.choose import kernel_for
 from cosmos_demo.run import RunContext
 from cosmos_demo.workflows.generate import GenerateWorkflow
+from cosmos_demo.workflows.report import recipe_line
 from tests.support.fp4_tensor_cores import fp4_tensor_cores
 from tests.support.generating import frames_of, job, make
 from tests.support.machines import GB, cpu, gpu
@@ -117,6 +118,7 @@ def test_tensor_cores_are_checked_named_and_used_for_one_generation(
     assert 0 < difference(narrow.frames, usual.frames) < 3
     assert np.array_equal(again.frames, usual.frames)
     assert narrow.record.as_dict()["tensor_cores"] == precision
+    assert f"{precision.upper()} tensor cores" in recipe_line(narrow.record)
     assert f"{precision.upper()} tensor cores computed 14 of 14" in narrow.record.warnings[-1]
 
 
