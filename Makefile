@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+UV := .venv/uv/bin
 # A Jetson's TensorRT is among the system's packages.
 JETPACK := $(if $(wildcard /etc/nv_tegra_release),--system-site-packages)
 
-.PHONY: run setup test test-3.12 test-servers lint bench
+.PHONY: run setup test test-3.12 test-servers servers lint bench
 
 run: setup
 	$(BIN)/python -m cosmos_demo $(ARGS)
@@ -14,17 +15,24 @@ test: .venv/dev.installed .venv/trl $(if $(filter Linux,$(shell uname)),.venv/ed
 	$(BIN)/python -m pytest -n 2 $(ARGS)
 
 # Jetsons and Spaces run Python 3.12, and a Space has this torch.
-test-3.12: .venv/3.12/installed
+test-3.12: .venv/3.12/installed .venv/edge-llm .venv/trl
 	.venv/3.12/bin/python -m pytest -n 2 -m "not slow" $(ARGS)
 
-.venv/3.12/installed: pyproject.toml | .venv/dev.installed .venv/edge-llm .venv/trl
-	scripts/install_python_3.12.sh $(BIN)/python $(@D)
+.venv/3.12/installed: pyproject.toml | $(UV)/uv
+	scripts/install_python_3.12.sh $(UV)/python $(@D)
 	@touch $@
 
 # Against real vLLM and llama.cpp, which are installed under .venv/servers. It needs Linux.
-test-servers: .venv/dev.installed
-	scripts/install_test_servers.sh $(BIN)/python .venv/servers
+test-servers: .venv/dev.installed servers
 	$(BIN)/python -m pytest tests/servers $(ARGS)
+
+servers: | $(UV)/uv
+	scripts/install_test_servers.sh $(UV)/python .venv/servers
+
+# Apart from the app's packages, so that those two can be installed while the app is.
+$(UV)/uv:
+	$(PYTHON) -m venv $(dir $(UV))
+	$(UV)/python -m pip install uv
 
 lint: .venv/dev.installed node_modules/biome.installed
 	$(BIN)/ruff check .
@@ -43,6 +51,8 @@ bench: .venv/bench.installed
 		sys.exit(bool(version) and (chip != 'arm64' or int(version.split('.')[0]) < 14) and \
 		'On a Mac, Cosmos Demo needs Apple silicon, macOS 14 or later, and a Python for arm64.')"
 	test -x $(BIN)/python || $(PYTHON) -m venv $(JETPACK) .venv
+	$(BIN)/python -m pip install nvidia-ml-py
+	$(BIN)/python -m scripts.install_torch
 	$(BIN)/python -m pip install -e .
 	$(BIN)/python -m cosmos_demo.engines.install
 	@touch $@

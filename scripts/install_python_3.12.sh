@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Sets the project up on Python 3.12 with a Space's torch, for `make test-3.12`: about 7 GB.
-# Usage: install_python_3.12.sh PYTHON FOLDER, where PYTHON has the project's dev extra.
+# Usage: install_python_3.12.sh PYTHON FOLDER, where PYTHON has uv.
 set -euo pipefail
 python=$1 folder=$2
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the real vLLM and llama.cpp that `make test-servers` runs: about 2 GB, on Linux.
-# Usage: install_test_servers.sh PYTHON FOLDER, where PYTHON has the project's dev extra.
+# Usage: install_test_servers.sh PYTHON FOLDER, where PYTHON is of the tests' version and has uv.
 set -euo pipefail
 python=$1 folder=$2
 mkdir -p "$folder"
