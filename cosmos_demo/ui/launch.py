@@ -63,7 +63,7 @@ def launch(app: App) -> tuple[gr.Blocks, str]:
     if credentials:
         logins = Logins(home() / "logins", *credentials)
         # Outermost, since it tells the others who the visitor is.
-        middleware.insert(0, Middleware(RequireLogin, logins=logins, profile=app.profile))
+        middleware.insert(0, Middleware(RequireLogin, logins, app.profile, app.galleries.folder))
         look["head"] += login_script(app.profile)
     _, url, _ = page.launch(
         server_name=settings.host,

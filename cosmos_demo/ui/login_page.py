@@ -3,7 +3,9 @@
 Gradio's own forgets every login at a restart, and signs everybody out together.
 """
 
+from contextlib import suppress
 from html import escape
+from pathlib import Path
 from string import Template
 
 from starlette.concurrency import run_in_threadpool
@@ -18,7 +20,7 @@ from cosmos_demo.settings import on_a_space
 from cosmos_demo.ui.failures import describe_failure
 from cosmos_demo.ui.logins import Logins
 from cosmos_demo.ui.theme import STATIC
-from cosmos_demo.ui.visits import VISITOR_COOKIE
+from cosmos_demo.ui.visits import VISITOR_COOKIE, browser_secret, id_for
 
 # The health check, what the login page is drawn with, and the call that Gradio makes as it starts.
 _OPEN = ("/healthz", "/theme.css", "/favicon.ico", "/manifest.json", "/gradio_api/startup-events")
@@ -40,10 +42,10 @@ def login_script(profile: Profile) -> str:
 
 
 class RequireLogin:
-    """Middleware."""
+    """Middleware. `galleries` is the folder that has a folder for each visitor."""
 
-    def __init__(self, app: ASGIApp, logins: Logins, profile: Profile) -> None:
-        self._app, self._logins, self._profile = app, logins, profile
+    def __init__(self, app: ASGIApp, logins: Logins, profile: Profile, galleries: Path) -> None:
+        self._app, self._logins, self._profile, self._galleries = app, logins, profile, galleries
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -98,11 +100,19 @@ class RequireLogin:
             if _wants_a_page(request):
                 return _login_page(problem, user, status)
             return JSONResponse({"detail": problem}, status)
+        self._hand_over_gallery(request, token)
         response: Response = JSONResponse({"success": True})
         if _wants_a_page(request):
             response = RedirectResponse("./", 303)
         response.headers.append("set-cookie", _cookie(request, token))
         return response
+
+    def _hand_over_gallery(self, request: Request, token: str) -> None:
+        """What a browser made before it ever had a login goes to its first one, or it is lost."""
+        secret, login = browser_secret(request.cookies), self._logins.find(token)
+        if secret and login and not login_of(request):
+            with suppress(OSError):
+                (self._galleries / id_for(secret)).rename(self._galleries / id_for(login))
 
 
 def _wants_a_page(request: Request) -> bool:

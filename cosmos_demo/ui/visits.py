@@ -45,7 +45,10 @@ def visitor_id(request: gr.Request) -> str:
     Without the cookie, it lasts only as long as the page or the program's connection.
     """
     secret = browser_secret(dict(request.cookies))
-    secret = secret or f"connection {request.session_hash or uuid.uuid4()}"
+    return id_for(secret or f"connection {request.session_hash or uuid.uuid4()}")
+
+
+def id_for(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()[:32]
 
 

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from cosmos_demo.settings import Settings
 from cosmos_demo.ui.logins import Logins
 from cosmos_demo.ui.server import running_app
+from cosmos_demo.ui.visits import VISITOR_COOKIE, id_for
 from tests.support.page import button, upload
 from tests.support.scripted_server import ScriptedServer
 from tests.support.serving import free_port, served_by
@@ -56,6 +57,19 @@ def test_mcp_offers_the_two_endpoints_and_answers(url, video):
         )
     assert [tool["name"] for tool in tools] == ["ask", "generate"]
     assert "Fine." in reply.text
+
+
+@pytest.mark.slow
+def test_a_gallery_from_before_any_login_goes_to_the_first_one_only(url, module_home):
+    secret, visitors = "a" * 32, module_home / "visitors"
+    (visitors / id_for(secret) / "result").mkdir(parents=True)
+    folders = []
+    for _ in range(2):
+        reply = httpx2.post(f"{url}login", data=FORM, cookies={VISITOR_COOKIE: secret})
+        [token] = reply.cookies.values()
+        login = Logins(module_home / "logins", *FORM.values()).find(token)
+        folders.append(visitors / id_for(login))
+    assert [(folder / "result").exists() for folder in folders] == [True, False]
 
 
 @pytest.mark.slow

@@ -152,7 +152,7 @@ async function checkHealth() {
   content = update;
   kiosk.querySelector("[name=make]").hidden = !content.ideas.length;
   const imagines = content.ideas.length ? ", and turns words into pictures" : "";
-  setText(part("pitch"), `An AI model that watches video, answers questions about it${imagines}.`);
+  setText(part("pitch"), `An AI model that watches video and answers questions about it${imagines}.`);
   drawSplash();
   forgetVisitor();
 }
