@@ -67,10 +67,9 @@ def observations(
 ) -> Generator[Observation, None, None]:
     wanted, as_written = answer_class(given.get("schema")), "prompt_file" in given
     question, options = take_prompt(question, given, per_row=False)
+    options.setdefault("think", False)
     place = str(source) if isinstance(source, int) else os.fspath(source)
-    request = WatchRequest(
-        place, question, AskOptions(**{"think": False} | options), as_written=as_written, **given
-    )
+    request = WatchRequest(place, question, AskOptions(**options), as_written=as_written, **given)
     with closing(watch_camera(manager, request, workers.run)) as events:
         for event in events:
             if isinstance(event, Observed):

@@ -33,7 +33,7 @@ function drawReply(update) {
   const [thought, isThinking] = [part("thought"), busy && !update.answer];
   thought.hidden = !update.reasoning;
   if (thought.unfolded !== !update.answer) thought.open = thought.unfolded = !update.answer;
-  setText(thought.querySelector("summary"), isThinking ? "Thinking…" : "What it thought first");
+  setText(thought.querySelector("summary"), update.reasoning && (isThinking ? "Thinking…" : "What it thought first"));
   setText(part("reasoning"), update.reasoning);
   // The server rendered this from Markdown, with HTML, images and links turned off.
   part("answer").innerHTML = update.answer || "";
