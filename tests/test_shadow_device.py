@@ -72,6 +72,7 @@ def test_a_graph_replays_on_the_memory_and_the_host_values_that_it_saw():
         lambda tensor: tensor[tensor > 0],
         lambda tensor: tensor[[0]],
         lambda tensor: tensor[tensor.argmax()],
+        lambda tensor: tensor.__setitem__(0, 1.0),
         lambda tensor: tensor.copy_(torch.ones(2)),
         lambda tensor: torch.tensor([1], device="cuda"),
         lambda tensor: torch.cuda.synchronize(),

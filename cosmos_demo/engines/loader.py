@@ -1,5 +1,6 @@
 """Load a model into the pool on its best plan, and step down to the next if that fails."""
 
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -71,7 +72,10 @@ class Loader:
                 if failure.temporary:
                     self.avoided.setdefault(model.key, {})[plan.build_key] = status
                 run.note(f"{plan.label}: {status.reason}")
-            except NotFinite:
+            except NotFinite as error:
+                # Its frames hold the model, whose memory the next plan must count as free.
+                traceback.clear_frames(error.__traceback__)
+                release_memory()
                 if not self.step_up(model, load, run):
                     raise
             release_memory()

@@ -153,8 +153,11 @@ class ShadowDevice(TorchFunctionMode):
             # The CPU's tensors may index the device's, but not the other way round.
             self._check_index(name, arguments[1])
             inputs = tensors_in(arguments[2:])
-            if inputs and not tensors_in(arguments[1]) and not is_on_device(inputs[0]):
-                self._transfer("uploads", name)  # Assigning to a slice is a `copy_`.
+            if name == "__setitem__" and not tensors_in(arguments[1]):
+                # It is a `copy_`, but a number is filled into any part with dimensions.
+                part = arguments[0][arguments[1]]
+                if not (is_on_device(inputs[0]) if inputs else part.ndim):
+                    self._transfer("uploads", name)
                 return
         if name not in _MAY_MIX and any(each.ndim and not is_on_device(each) for each in inputs):
             raise RuntimeError(f"Expected all tensors to be on the same device in {name}")

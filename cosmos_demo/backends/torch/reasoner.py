@@ -14,7 +14,7 @@ from cosmos_demo.models.reasoners.weights import load_model
 
 def load_network(model: Reasoner, load: LoadRequest) -> TorchNetwork:
     if load.plan.packing:
-        return network_for(load_packed(model.name, load), model.family)
+        return network_for(load_packed(model.name, load, bool(model.packing)), model.family)
     # Loading straight to a GPU starts CUDA, which ZeroGPU's emulation of it cannot intercept.
     first_on = "cpu" if load.hardware.zerogpu else load.hardware.device
     loaded = load_model(model.name, load.folder, load.plan.arithmetic, first_on)

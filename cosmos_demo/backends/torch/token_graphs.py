@@ -131,7 +131,7 @@ def _attend_as_products(
     keys, values = (each[0].transpose(0, 1).view(length, -1) for each in (keys, values))
     padded = (queries.reshape(heads, -1, 1, width) * own_head).reshape(-1, heads * width)
     # Scores reach the thousands in some models, which 16 bits would round too coarsely.
-    wide = {} if keys.dtype == torch.float32 else {"out_dtype": torch.float32}
+    wide: dict[str, Any] = {} if keys.dtype == torch.float32 else {"out_dtype": torch.float32}
     scores = mask[0, 0].add(torch.mm(padded, keys.T, **wide), alpha=scale or width**-0.5)
     mixed = (scores.softmax(1).to(values.dtype) @ values).view(heads, -1, heads, width)
     return mixed.diagonal(0, 0, 2).permute(2, 0, 1).reshape(queries.shape)

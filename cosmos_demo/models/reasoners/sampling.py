@@ -19,7 +19,9 @@ class Sampler:
     def __init__(self, sampling: Sampling, written: Iterable[int] = ()) -> None:
         self._sampling = sampling
         self._unpenalized = list(written)
+        # Made on the device of the first logits.
         self._penalties: Tensor | None = None
+        self._top_p: Tensor | None = None
 
     def add(self, token: int) -> None:
         self._unpenalized.append(token)
@@ -31,7 +33,8 @@ class Sampler:
         if self._penalties is None:
             self._penalties = torch.zeros_like(logits, dtype=torch.float32)
         while self._unpenalized:
-            self._penalties[self._unpenalized.pop()] = self._sampling.presence_penalty
+            # Assigning the number would upload it, and wait for the device.
+            self._penalties[self._unpenalized.pop()].fill_(self._sampling.presence_penalty)
         return logits - self._penalties
 
     def choose(self, scores: Tensor, draw: float) -> int:
@@ -43,9 +46,11 @@ class Sampler:
             top, tokens = scores.topk(min(sampling.top_k, len(scores)))
             best, temperature = top[:1], max(sampling.temperature, _LEAST_TEMPERATURE)
             cumulative = ((top - best) / temperature).softmax(dim=0).cumsum(dim=0)
-            # Without the last, a search cannot end past it. A 0-D index would be read back.
+            if self._top_p is None:
+                self._top_p = torch.full_like(best, sampling.top_p)
+            # Without the last, a search cannot end past it.
             bounds = cumulative[:-1]
-            kept = cumulative[torch.searchsorted(bounds, sampling.top_p).view(1)]
+            kept = cumulative[torch.searchsorted(bounds, self._top_p)]
             chosen = tokens[torch.searchsorted(bounds, kept * draw)]
         token = int(torch.where(best.abs() < math.inf, chosen, -1))
         if token < 0:

@@ -27,6 +27,11 @@ def warehouse():
     return read_clip(load_examples()["warehouse"].video, max_frames=2, max_side=512)
 
 
+@pytest.fixture(scope="module")
+def whole(manager, warehouse):
+    return answer(manager, SMOLVLM, job(warehouse, "What vehicle is this?", max_tokens=200))
+
+
 def test_greedy_tokens_of_a_real_model_match_stock_on_a_cached_clip(manager, warehouse):
     answer(manager, SMOLVLM, job(warehouse, max_tokens=1))
     asked = job(warehouse, "What vehicle is this?", think=False, history=(Exchange("Hi?", "Hi."),))
@@ -36,14 +41,13 @@ def test_greedy_tokens_of_a_real_model_match_stock_on_a_cached_clip(manager, war
     assert "forklift" in done.answer.lower()
 
 
-def test_the_two_stage_trace_describes_then_answers_and_is_labelled(manager, warehouse):
-    done = answer(manager, SMOLVLM, job(warehouse, "What vehicle is this?", max_tokens=60))
-    assert done.stand_in
-    assert done.prompted_reasoning
-    assert len(done.reasoning.split()) >= 4
-    assert "warehouse" in done.reasoning
-    assert re.search("forklift|truck", done.answer.lower())
-    assert "User" not in done.reasoning + done.answer
+def test_the_two_stage_trace_describes_then_answers_and_is_labelled(whole):
+    assert whole.stand_in
+    assert whole.prompted_reasoning
+    assert len(whole.reasoning.split()) >= 4
+    assert "warehouse" in whole.reasoning
+    assert re.search("forklift|truck", whole.answer.lower())
+    assert "User" not in whole.reasoning + whole.answer
 
 
 def test_asked_for_its_own_thought_again_it_does_not_copy_it(manager, warehouse):
@@ -52,8 +56,7 @@ def test_asked_for_its_own_thought_again_it_does_not_copy_it(manager, warehouse)
     assert (len(words) > 4, " ".join(words[:9]) in done.answer) == (True, False)
 
 
-def test_a_prompted_reply_that_was_cut_off_goes_on_to_the_same_text(manager, warehouse):
-    whole = answer(manager, SMOLVLM, job(warehouse, "What vehicle is this?", max_tokens=200))
+def test_a_prompted_reply_that_was_cut_off_goes_on_to_the_same_text(manager, warehouse, whole):
     asked = job(warehouse, "What vehicle is this?", max_tokens=200)
     stop = threading.Event()
     for part in manager.run(manager.reasoner(SMOLVLM), asked, stop):
