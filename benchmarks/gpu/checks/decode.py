@@ -46,11 +46,15 @@ def run(bench: Bench) -> Iterator[Result]:
     loaded = LoadedReasoner(row, prompter, network, plan, bench.hardware.device_name)
     loaded.warm_up(RunContext())
 
-    with torch.inference_mode():
+    @torch.inference_mode()
+    def logits_for(tokens: list[int]) -> Tensor:
         context = network.encode(prompt.inputs, lambda done: None)
-        steps = [question, *([token] for token in stock.tokens[:-1])]
+        steps = [question, *([token] for token in tokens)]
         logits = torch.stack([context.extend(step) for step in steps])
         context.release()
+        return logits
+
+    logits = logits_for(stock.tokens[:-1])
     # Other kernels round otherwise, so the limit is set by how far stock is from itself.
     limit = max(4 * stock.own_error, 4 * torch.finfo(bench.dtype).eps, 1e-4)
     yield bench.at_most("Logits: error against generate()", _error(logits, stock.logits), limit)
@@ -61,7 +65,7 @@ def run(bench: Bench) -> Iterator[Result]:
         yield Result("CUDA graphs", failure or "In use", verdict="failed" if failure else "passed")
     a_token = 1 / done.tokens_per_second
     yield bench.speedup("A token, against generate()", a_token, stock.token_seconds, 4)
-    first = done.first_token_seconds
+    first = bench.seconds(lambda: logits_for([]))
     yield bench.speedup("The first token, against generate()", first, stock.first_seconds)
     yield _share_of_bandwidth(bench, loaded, done)
     if bench.device == "cuda":

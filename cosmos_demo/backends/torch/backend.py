@@ -36,7 +36,7 @@ class TorchBackend(Backend):
 
 
 class FakeQuantBackend(Backend):
-    """PyTorch with packed weights, which are dequantized for each product."""
+    """PyTorch with weights that stay packed in memory."""
 
     name = PACKED
     kinds = (Reasoner, Generator)

@@ -19,7 +19,7 @@ from cosmos_demo.models.reasoners.memory import estimate_footprint, with_context
 from cosmos_demo.models.reasoners.speed import estimate_speed
 
 DENSE, PACKED = "torch", "fake-quant"
-# A packed layer writes its weight out at each call, which moves this many times the bytes.
+# On a CPU a packed layer writes its weight out at each call, and moves this many times the bytes.
 _PACKED_COST = 4.5
 # How much slower a prompt is in BF16, on a CPU with no instructions for it.
 _EMULATED_BF16_COST = 8
@@ -60,10 +60,15 @@ def _packed(model: Reasoner, hardware: Hardware, packing: str, builds: Builds) -
             break
     reason = need_sentence(footprint, packing, hardware)
     if runs:
+        cost = (
+            "some accuracy, and time on long prompts"
+            if hardware.nvidia
+            else "speed and some accuracy"
+        )
         reason += (
             " Its checkpoint is stored that way."
             if model.packing
-            else " Packing its language model saves memory, and costs speed and some accuracy."
+            else f" Packing its language model saves memory, and costs {cost}."
         )
         reason += f" Conversations are limited to {tokens:,} tokens." if tokens else ""
     return Plan(

@@ -9,7 +9,7 @@ from torch import Tensor
 from cosmos_demo.catalog.reasoners import Sampling
 from cosmos_demo.models.loaded import NotFinite
 
-# Any lower could round to zero in FP32.
+# Any lower could overflow FP32.
 _LEAST_TEMPERATURE = 1e-6
 
 
@@ -45,7 +45,7 @@ class Sampler:
         else:
             top, tokens = scores.topk(min(sampling.top_k, len(scores)))
             best, temperature = top[:1], max(sampling.temperature, _LEAST_TEMPERATURE)
-            cumulative = ((top - best) / temperature).softmax(dim=0).cumsum(dim=0)
+            cumulative = (top / temperature).softmax(dim=0).cumsum(dim=0)
             if self._top_p is None:
                 self._top_p = torch.full_like(best, sampling.top_p)
             # Without the last, a search cannot end past it.
