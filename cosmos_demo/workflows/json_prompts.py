@@ -15,7 +15,7 @@ _JOB_FIELDS = {"model_mode", "prompt_path", "vision_path", "action_path", "negat
 # Fields that make a job of a text in which "prompt" is a key too.
 _JOB_SETTINGS = {"name", "negative_prompt", "num_frames", "num_steps", "resolution", "seed"}
 # A key as YAML has it, at the start of a line, or as JSON has it.
-_KEY = re.compile(r'^[ \t-]*(\w+):|"(\w+)"[ \t]*:', re.MULTILINE)
+_KEY = re.compile(r"""^[ \t'-]*(\w+)'?[ \t]*:|"(\w+)"[ \t]*:""", re.MULTILINE)
 
 
 def refuse_a_job_file(prompt: str) -> None:

@@ -153,6 +153,7 @@ def test_a_result_of_the_first_release_repeats_with_the_prompt_that_it_had(promp
         '{"name": "a", "prompt": "a kite"}\n{"name": "b", "prompt": "a boat"}\n',
         '[{"prompt": "a kite", "num_frames": 49}]',
         "# A job\nname: kite\nprompt: >\n  a kite\n",
+        "'name' : kite\n'prompt' : a kite\n",
         "- model_mode: image2video\r\n  vision_path: a.jpg\r\n",
     ],
 )
