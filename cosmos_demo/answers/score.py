@@ -18,27 +18,32 @@ _NOT_A_SCORE = (
 )
 
 
-def parse_score(text: str, name: str) -> int | None:
-    """The last score given to `name`, if it is 1 to 5 out of 5. With no name, a bare digit."""
+def parse_score(text: str, name: str, *, fractions: bool = False) -> float | None:
+    """The last score given to `name`, if it is 1 to 5 out of 5. With no name, a bare digit.
+
+    It is an `int`, unless `fractions` admits such as 4.5.
+    """
+    match = _last_score(text, name)
+    if match is None or float(match["scale"] or 5) != 5:
+        return None
+    score = float(match["score"])
+    if not 1 <= score <= 5:
+        return None
+    return int(score) if score.is_integer() else score if fractions else None
+
+
+def _last_score(text: str, name: str) -> re.Match[str] | None:
     prose = plain(text)
     if not name:
-        return _checked(re.fullmatch(rf"{_VALUE} ?\.?", prose))
+        return re.fullmatch(rf"{_VALUE} ?\.?", prose)
     line = rf"(?<!\w){re.escape(plain(name))}{_QUALIFIER}{_LINK}{_VALUE}(?(scale)|{_NOT_A_SCORE})"
-    matches = list(re.finditer(line, prose, re.IGNORECASE))
-    if matches:
-        return _checked(matches[-1])
+    if matches := list(re.finditer(line, prose, re.IGNORECASE)):
+        return matches[-1]
     scores = _nested_scores(text, plain_key(name))
-    return _checked(re.fullmatch(_VALUE, str(scores[-1]))) if scores else None
+    return re.fullmatch(_VALUE, str(scores[-1])) if scores else None
 
 
 def _nested_scores(text: str, key: str) -> list[object]:
     """From such as {"physics": {"reason": "...", "score": 4}}."""
     nested = (field_of(record, key) for record in records(text))
     return [each["score"] for each in nested if isinstance(each, dict) and "score" in each]
-
-
-def _checked(match: re.Match[str] | None) -> int | None:
-    if match is None or float(match["scale"] or 5) != 5:
-        return None
-    score = float(match["score"])
-    return int(score) if score in (1, 2, 3, 4, 5) else None

@@ -2,7 +2,7 @@
 
 import secrets
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from cosmos_demo.answers import parse_score
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Done, Event, Progress, Ranked, Saved, Take
 from cosmos_demo.results import Result
-from cosmos_demo.run import check
+from cosmos_demo.run import Events, check
 from cosmos_demo.workflows.ask import AskOptions, AskRequest, AskWorkflow
 from cosmos_demo.workflows.checks import check_range
 from cosmos_demo.workflows.generate import GenerateRequest, GenerateWorkflow
@@ -52,11 +52,10 @@ def best_of(
     made = []
     for number in range(int(count)):
         seeded = replace(request, options=replace(request.options, seed=(first + number) % SEEDS))
-        with closing(generate_workflow.generate(seeded, save, stop)) as events:
-            for event in events:
-                yield _labelled(event, f"Take {number + 1} of {count:g}")
-        assert isinstance(event, Saved)
-        made.append(event)
+        events = generate_workflow.generate(seeded, save, stop)
+        saved = yield from labelled(events, f"Take {number + 1} of {count:g}")
+        assert isinstance(saved, Saved)
+        made.append(saved)
     takes = []
     question = _CRITIQUE.replace("{prompt}", request.options.prompt[:_LONGEST_PROMPT])
     for number, saved in enumerate(made):
@@ -64,17 +63,14 @@ def best_of(
         yield Progress(label)
         asked = AskRequest(saved.file, question, AskOptions(judge, think=False, temperature=0))
         try:
-            with closing(ask_workflow.ask(asked, stop)) as events:
-                for event in events:
-                    if isinstance(event, Progress):
-                        yield _labelled(event, label)
+            done = yield from labelled(ask_workflow.ask(asked, stop), label, only_progress=True)
         except UserError as error:
             takes.append(Take(saved, critique=f"It could not be judged. {error}"))
             continue
         check(stop)
-        assert isinstance(event, Done)
-        scores = (parse_score(event.answer, name) for name in ("Physics", "Prompt"))
-        takes.append(Take(saved, next(scores), next(scores), event.answer))
+        assert isinstance(done, Done)
+        scores = (parse_score(done.answer, name, fractions=True) for name in ("Physics", "Prompt"))
+        takes.append(Take(saved, next(scores), next(scores), done.answer))
     takes.sort(
         key=lambda take: (take.score or 0, take.physics or take.following or 0), reverse=True
     )
@@ -82,5 +78,36 @@ def best_of(
     yield Ranked(tuple(takes), reasoner_name(reasoner.name, stand_in=reasoner.family.stand_in))
 
 
-def _labelled(event: Event, label: str) -> Event:
-    return replace(event, stage=f"{label}: {event.stage}") if isinstance(event, Progress) else event
+def places(takes: Sequence[Take]) -> list[int | None]:
+    """Equal scores share a place. No take has one unless some scored better than others."""
+    scores = [take.score for take in takes if take.score]
+    if len(set(scores)) < 2:
+        return [None] * len(takes)
+    return [
+        1 + sum(score > take.score for score in scores) if take.score else None for take in takes
+    ]
+
+
+def ranking_sentence(takes: Sequence[Take], judge: str) -> str:
+    """How far the order of `takes` means anything."""
+    scored = sum(take.score is not None for take in takes)
+    if any(places(takes)):
+        rest = "" if scored == len(takes) else " A take that lacks a score has no place."
+        return f"Best first, in the opinion of {judge}.{rest}"
+    if scored > 1:
+        which = "them all" if scored == len(takes) else f"{scored} of them"
+        return f"Not ranked: {judge} gave {which} the same score."
+    return f"Not ranked: {judge} scored {'only one' if scored else 'none'} of them."
+
+
+def labelled(
+    events: Events, label: str, *, only_progress: bool = False
+) -> Generator[Event, None, Event]:
+    """Put `label` before each stage of progress, and return the last event."""
+    with closing(events):
+        for event in events:
+            if isinstance(event, Progress):
+                yield replace(event, stage=f"{label}: {event.stage}")
+            elif not only_progress:
+                yield event
+    return event

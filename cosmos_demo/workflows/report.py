@@ -91,7 +91,7 @@ def recipe_line(record: Record) -> str:
 
 def score_line(take: Take) -> str:
     scores = {"Physics": take.physics, "Prompt": take.following}
-    given = [f"{name} {score}/5" for name, score in scores.items() if score]
+    given = [f"{name} {score:g}/5" for name, score in scores.items() if score]
     return " · ".join(given if take.score else ["Unscored", *given])
 
 

@@ -56,3 +56,20 @@ def test_only_the_last_score_out_of_five_counts(text, score):
 )
 def test_without_a_name_the_reply_is_one_digit(text, score):
     assert parse_score(text, "") == score
+
+
+@pytest.mark.parametrize(
+    ("text", "score"),
+    [
+        ("Physics: 4.5", 4.5),
+        ("**Physics:** 4.5/5.", 4.5),
+        ('{"physics": {"score": 1.5}}', 1.5),
+        ("Physics: 4.0", 4),
+        ("Physics: 0.5", None),
+        ("Physics: 5.5", None),
+        ("Physics: 4.5/10", None),
+    ],
+)
+def test_fractions_count_when_they_are_asked_for(text, score):
+    found = parse_score(text, "Physics", fractions=True)
+    assert (found, type(found)) == (score, type(score))
