@@ -78,7 +78,7 @@ def _describe(found: "MachineStatus") -> str:
     lines = [f"{hardware.device_name}{' (assumed)' * found.assumed}: {', '.join(facts)}"]
     if hardware.trouble:
         lines.append(str(hardware.trouble))
-    lines.append(found.defaults_sentence())
+    lines.append(" ".join([*found.problems, found.defaults_sentence()]).strip())
     for kind, heading in (("reasoner", "Ask"), ("generator", "Generate")):
         lines += ["", heading]
         for status in found.models.values():

@@ -58,8 +58,6 @@ def assemble(
     generators = menu(
         Generator, GENERATORS.values(), manager.generator, settings.generator, "--generator"
     )
-    if generators.served:  # The Generate tab cannot yet choose a local model beside a server.
-        generators = FixedMenu(manager.generator, settings.generator)
     # Results that expire are kept apart from those that do not, and end with the run.
     kept = home() / ("visitors" if settings.has_visitors else "gallery")
     folder = visits.scratch / RESULTS if profile.result_seconds else kept

@@ -1,144 +1,179 @@
-"""The Engines tab: the machine, what each model gets on it, and the owner's buttons."""
+"""The Engines tab: the machine, what each model gets on it, and the owner's buttons.
+
+The page polls. Its one piece of work belongs to the app, so any page shows it and can stop it.
+"""
 
 import threading
 import uuid
-from collections.abc import Iterator
-from contextlib import closing
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import gradio as gr
 
 from cosmos_demo.backends.base import BuildRequest
+from cosmos_demo.backends.registry import building_backend
 from cosmos_demo.catalog.generators import Generator
 from cosmos_demo.catalog.reasoners import Reasoner
-from cosmos_demo.engines.manager import Events, Manager
-from cosmos_demo.errors import Stopped, UserError
-from cosmos_demo.events import Note, Progress
-from cosmos_demo.run import stream_events
+from cosmos_demo.errors import UserError
+from cosmos_demo.events import Event, Note
+from cosmos_demo.hardware import Hardware
+from cosmos_demo.run import Events, stream_events
+from cosmos_demo.ui.calls import Message, page_call
 from cosmos_demo.ui.context import App
-from cosmos_demo.ui.failures import describe_failure
-from cosmos_demo.ui.theme import PRIVATE_EVENT, widget
-from cosmos_demo.ui.throttle import Throttle
-from cosmos_demo.ui.visits import Visits
+from cosmos_demo.ui.failures import describe_failure, shown_text
+from cosmos_demo.ui.jobs import Job
+from cosmos_demo.ui.models import precision_words
+from cosmos_demo.ui.theme import widget
 from cosmos_demo.units import count_of, format_bytes
-from cosmos_demo.workflows.report import progress_text
+from cosmos_demo.workflows.real_generator import published_bytes
 from cosmos_demo.workflows.status import ModelStatus, listing_key, machine_facts, machine_status
 
-_SECONDS_BETWEEN_READINGS = 2
-View = dict[str, Any]
+
+class ModelWork(Job):
+    def __init__(self, app: App, key: str) -> None:
+        super().__init__(app.profile)
+        self.stop = app.shutdown.stop_flag()
+        self._id, self._key = uuid.uuid4().hex, key
+        self._notes: list[str] = []
+
+    def apply(self, event: Event) -> None:
+        super().apply(event)
+        if isinstance(event, Note):
+            self._notes.append(event.text)
+
+    def news(self) -> Message:
+        view = self.view()
+        notes = [*self._notes, *(["Stopped."] if view.get("stopped") else [])]
+        return view | {"id": self._id, "key": self._key, "note": "\n".join(notes)}
 
 
 @dataclass
-class EngineActions:
-    manager: Manager
-    visits: Visits
-    models: dict[str, Reasoner | Generator]
-    named_models: tuple[str | None, str | None]
-    read_only: bool
+class EngineCalls:
+    app: App
+    _work: ModelWork | None = None
+    _starting: threading.Lock = field(default_factory=threading.Lock)
 
-    def machine(self) -> View:
-        hardware, loaded = self.manager.detect(), self.manager.loaded()
+    def poll_machine(self, message: Message, request: gr.Request) -> Message:
+        manager = self.app.manager
+        hardware = manager.detect()
         memory = hardware.memory
-        return {
+        machine = {
             "name": hardware.device_name,
             "facts": " · ".join(machine_facts(hardware)),
             "used": 1 - memory.free / memory.total,
             "memory": f"{format_bytes(memory.free)} of {format_bytes(memory.total)} free",
-            "loaded": f"{count_of(len(loaded), 'model')} loaded",
+            "loaded": f"{count_of(len(manager.loaded()), 'model')} loaded",
         }
+        return {"machine": machine, "work": self._work and self._work.news()}
 
-    def listing(self) -> View:
-        found = machine_status(self.manager, self.models.values(), None, self.named_models)
-        lead = found.defaults_sentence()
-        return {
-            "lead": f"{lead} This app is shared, so this page is read-only."
-            if self.read_only
-            else lead,
-            "models": [self._row(key, status) for key, status in found.models.items()],
-        }
+    def list_models(self, message: Message, request: gr.Request) -> Message:
+        app = self.app
+        named = (app.settings.model, app.settings.generator)
+        found = machine_status(
+            app.manager, self._models().values(), None, named, beside_servers=True
+        )
+        lead = [
+            *(
+                shown_text(each, app.profile) or "A model is not available."
+                for each in found.problems
+            ),
+            found.defaults_sentence(),
+            "This app is shared, so this page is read-only." * app.profile.has_visitors,
+        ]
+        rows = [self._row(key, status, found.hardware) for key, status in found.models.items()]
+        return {"lead": " ".join(filter(None, lead)), "models": rows}
 
-    def act(self, event: gr.EventData, request: gr.Request) -> Iterator[View]:
-        key, notes, throttle = str(getattr(event, "key", None)), [], Throttle()
-        outcome: View = {"key": key, "update": uuid.uuid4().hex}
+    def measure_download(self, message: Message, request: gr.Request) -> Message:
+        """Apart from the list, since it waits for the Hub. If that does not say, an estimate."""
+        size = "Size unknown"
         try:
-            if self.read_only:
-                raise UserError("This app is shared, so it is read-only.", "Use the command line.")
-            stop, listing = self.visits.of(request).begin("engines"), self.listing()
-            yield listing | {"work": {"key": key, "status": "Starting"}}
-            with closing(self._start(str(getattr(event, "action", None)), key, stop)) as events:
-                for step in events:
-                    if isinstance(step, Note):
-                        notes.append(step.text)
-                    elif isinstance(step, Progress) and throttle.is_due(step):
-                        work = {
-                            "key": key,
-                            "status": progress_text(step),
-                            "fraction": step.fraction,
-                        }
-                        yield listing | {"work": work}
-        except Stopped:
-            notes.append("Stopped.")
-        except Exception as error:
-            outcome["error"] = describe_failure(error)
-        yield self.listing() | {"work": outcome | {"note": "\n".join(notes)}}
+            model = self._model(message)
+            if isinstance(model, Generator):
+                size = f"about {format_bytes(published_bytes(model))}"
+            elif not (model.family.stand_in or model.packing or model.base):
+                # Cosmos is published in 16 bits.
+                size = f"about {format_bytes(2 * model.shape.parameters)}"
+            return {"size": format_bytes(self.app.manager.download_bytes(model))}
+        except UserError as error:
+            return {"size": size, "why": describe_failure(error, self.app.profile)}
 
-    def stop(self, request: gr.Request) -> None:
-        self.visits.of(request).stop("engines")
+    def act(self, message: Message, request: gr.Request) -> Message:
+        action = message.get("action")
+        try:
+            model = self._model(message)
+            with self._starting:
+                if self._work and self._work.running:
+                    if action != "stop":
+                        raise UserError("Other work is going on.", "Wait for it, or stop it.")
+                    self._work.stop.set()
+                elif action != "stop":
+                    work = ModelWork(self.app, listing_key(model))
+                    work.start(self._events(action, model, work.stop))
+                    self._work = work
+        except UserError as error:
+            return {"error": describe_failure(error, self.app.profile)}
+        return {}
 
-    def _start(self, action: str, key: str, stop: threading.Event) -> Events:
-        manager, model = self.manager, self.models.get(key)
-        if model is None or action not in ("download", "build", "load", "unload"):
-            raise UserError("The page asked for something that this app lacks.", "Reload it.")
-        if action == "download":
-            return stream_events(manager.files(model).fetch, stop)
-        if action == "build":
-            return manager.build(BuildRequest(model), stop)
-        return manager.run(model, None, stop) if action == "load" else manager.unload(model, stop)
+    def _models(self) -> dict[str, Reasoner | Generator]:
+        models: list[Reasoner | Generator] = [*self.app.reasoners.models]
+        return {listing_key(each): each for each in (*models, *self.app.generators.models)}
 
-    def _row(self, key: str, status: ModelStatus) -> View:
-        runs = status.backend is not None and status.local
+    def _model(self, message: Message) -> Reasoner | Generator:
+        if self.app.profile.has_visitors:
+            raise UserError("This app is shared, so it is read-only.", "Ask whoever runs it.")
+        if (model := self._models().get(str(message.get("key")))) is None:
+            raise UserError("The page asked for a model that this app lacks.", "Reload it.")
+        return model
+
+    def _events(self, action: object, model: Reasoner | Generator, stop: threading.Event) -> Events:
+        manager = self.app.manager
+        match action:
+            case "download":
+                return stream_events(manager.files(model).fetch, stop)
+            case "build":
+                return manager.build(BuildRequest(model), stop)
+            case "load":
+                return manager.run(model, None, stop)
+            case "unload":
+                return manager.unload(model, stop)
+        raise UserError("The page asked for something that this app lacks.", "Reload it.")
+
+    def _row(self, key: str, status: ModelStatus, hardware: Hardware) -> Message:
+        runs, profile = status.backend is not None and status.local, self.app.profile
         actions = {
             "download": runs and not status.downloaded,
             "build": status.buildable,
             "load": runs and status.downloaded and not status.loaded,
             "unload": status.loaded,
         }
+        has_files = status.local and (status.downloaded or status.loaded)
         return {
             "key": key,
             "kind": status.kind,
             "name": status.name,
-            "marks": status.marks(),
-            "runs": status.label,
-            "memory": format_bytes(status.memory_bytes) if status.memory_bytes else "",
-            "reasons": status.reasons,
+            "marks": [mark for mark in status.marks() if mark != "downloaded"],
+            "runs": _how_it_runs(status, hardware),
+            "memory": format_bytes(status.needed_bytes) if runs and status.needed_bytes else "",
+            "download": "On this machine" if has_files else "",
+            "reasons": [text for each in status.reasons if (text := shown_text(each, profile))],
             # Commands have the owner's paths in them.
-            "advice": "" if self.read_only else status.advice,
-            "actions": [] if self.read_only else [name for name, on in actions.items() if on],
+            "advice": "" if profile.has_visitors else status.advice,
+            "actions": [name for name, on in actions.items() if on and not profile.has_visitors],
         }
 
 
-def add_engines_tab(tab: gr.Tab, other_tabs: list[gr.Tab], app: App) -> None:
-    settings = app.settings
-    models: list[Reasoner | Generator] = [*app.reasoners.models, *app.generators.models]
-    actions = EngineActions(
-        app.manager,
-        app.visits,
-        {listing_key(each): each for each in models},
-        (settings.model, settings.generator),
-        settings.has_visitors,
-    )
-    machine, listing = widget("machine", {}), widget("engines", {}, elem_id="engines")
-    timer = gr.Timer(_SECONDS_BETWEEN_READINGS, active=False)
-    tab.select(lambda: gr.Timer(active=True), outputs=timer, **PRIVATE_EVENT)
-    gr.on(
-        [each.select for each in other_tabs],
-        lambda: gr.Timer(active=False),
-        None,
-        timer,
-        **PRIVATE_EVENT,
-    )
-    gr.on([tab.select, timer.tick], actions.machine, outputs=machine, **PRIVATE_EVENT)
-    tab.select(actions.listing, outputs=listing, **PRIVATE_EVENT)
-    listing.submit(actions.act, outputs=listing, **PRIVATE_EVENT)
-    listing.stop(actions.stop, queue=False, **PRIVATE_EVENT)
+def _how_it_runs(status: ModelStatus, hardware: Hardware) -> str:
+    """In plain words. The row's details name the backend and the number format."""
+    if status.backend is None:
+        return ""
+    if not status.local:
+        return "On a server"
+    where = "on the GPU" if hardware.gpu else "on the CPU"
+    if status.backend == building_backend().name:
+        where = "with TensorRT"
+    return f"{precision_words(status.precision or '')}, {where}"
+
+
+def add_engines_tab(app: App) -> None:
+    engines = EngineCalls(app)
+    calls = (engines.poll_machine, engines.list_models, engines.measure_download, engines.act)
+    widget("engines", elem_id="engines", server_functions=list(map(page_call, calls)))

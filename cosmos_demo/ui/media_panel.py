@@ -94,12 +94,3 @@ class MediaPanel:
     def _update(self, **parts: Any) -> dict[Any, Any]:
         # The same error twice must still count as a change.
         return {self._component: {"update": uuid.uuid4().hex, **parts}}
-
-
-def after_opening(panel_id: str) -> str:
-    """JavaScript that holds an event back while a file is still on its way to the media panel."""
-    return (
-        "async (...values) => {"
-        f" await document.querySelector('#{panel_id} .media-panel')?.opened; return values; "
-        "}"
-    )

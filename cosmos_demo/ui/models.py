@@ -1,5 +1,6 @@
 """The models that a visitor may choose, and the card that describes one."""
 
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from html import escape
@@ -12,6 +13,8 @@ from cosmos_demo.engines.manager import Manager
 from cosmos_demo.engines.planner import LOCALLY, join_via, passed_over, plans_for, split_via
 from cosmos_demo.errors import UserError
 from cosmos_demo.models.plan import Plan
+from cosmos_demo.profiles import LOCAL, Profile
+from cosmos_demo.ui.failures import describe_failure, shown_text
 from cosmos_demo.units import format_bytes
 
 
@@ -78,15 +81,22 @@ class ServedMenu(ModelMenu[Row]):
         return super().allowed(name) if via else self._server.allowed(name)
 
 
-def card_or_error(describe: Callable[[], str]) -> str:
+def card_or_error(describe: Callable[[], str], profile: Profile = LOCAL) -> str:
     """A server that is down is said so where its model would be described."""
     try:
         return describe()
     except UserError as error:
+        problem, remedy = map(escape, describe_failure(error, profile).values())
         return (
             '<details class="model-card" open><summary><strong>No model yet</strong>'
-            f"<span>{escape(error.problem)}</span></summary><p>{escape(error.remedy)}</p></details>"
+            f"<span>{problem}</span></summary><p>{remedy}</p></details>"
         )
+
+
+def precision_words(precision: str) -> str:
+    """Such as "4-bit" for "nvfp4"."""
+    bits = re.search(r"\d+", precision)
+    return f"{bits[0]}-bit" if bits else precision
 
 
 def empty_card() -> gr.HTML:
@@ -98,29 +108,39 @@ def empty_card() -> gr.HTML:
 
 
 def model_card(
-    manager: Manager, model: Row, badge: str, summary: str, first_use: str, *also: Model
+    manager: Manager,
+    model: Row,
+    badge: str,
+    summary: str,
+    first_use: str,
+    *also: Model,
+    more: Iterable[str] = (),
+    profile: Profile = LOCAL,
 ) -> str:
-    """`also` are the other models that its first use downloads."""
+    """`also` are the other models that its first use downloads. `more` goes behind Details."""
+    details = list(more)
     try:
         plan = manager.plan(model)
         hardware = manager.hardware()
         better: list[Plan] = passed_over(
             plans_for(model, hardware, manager.builds(model, hardware)), plan
         )
-        details = " ".join(f"{each.label}: {each.reason}" for each in (plan, *better))
+        details += [f"{each.label}: {each.reason}" for each in (plan, *better)]
         if size := manager.download_bytes(model):
             for other in also:
                 with suppress(UserError):
                     size += manager.download_bytes(other)
             summary += f" The first {first_use} downloads {format_bytes(size)}."
         elif any(each.buildable for each in better):
-            summary += " A TensorRT engine may be faster: the Engines tab builds one."
+            details.append("A TensorRT engine may be faster: the Engines tab builds one.")
     except UserError as error:
-        summary, details = error.problem, error.remedy
+        summary, *details = describe_failure(error, profile).values()
     if model.licence:
-        details += f" Licence: {model.licence}."
+        details.append(f"Licence: {model.licence}.")
+    shown = " ".join(filter(None, (shown_text(each, profile) for each in details)))
     badge = badge and f'<span class="badge">{escape(badge)}</span>'
     return (
         f'<details class="model-card"><summary><strong>{escape(model.name)}</strong>{badge}'
-        f"<span>{escape(summary)}</span></summary><p>{escape(details)}</p></details>"
+        f"<span>{escape(shown_text(summary, profile))}</span></summary>"
+        f"<p>{escape(shown)}</p></details>"
     )

@@ -5,9 +5,8 @@ from typing import Any
 
 import gradio as gr
 
-from cosmos_demo.catalog.modes import MODES
-
 STATIC = Path(__file__).parent / "static"
+_PAGE_SCRIPTS = ("menus", "focus", "tab_storage", "tabs", "visitor")
 # For the page's own events: they draw their own progress, and are no part of the API.
 # Hidden progress is still tracked for every output, at a cost to the browser, unless none is named.
 PRIVATE_EVENT: dict[str, Any] = {
@@ -48,9 +47,8 @@ def launch_look(*, kiosk: bool = False) -> dict[str, Any]:
     )
     return {
         "theme": theme,
-        "head": f"<script>{_read_scripts('menus', 'focus', 'visitor')}</script>",
+        "head": f"<script>{_read_scripts(*_PAGE_SCRIPTS)}</script>",
         "css_paths": sorted(each for each in STATIC.glob("*.css") if kiosk or each.stem != "kiosk"),
-        "css": _mode_css(),
         "favicon_path": STATIC / "icon.svg",
     }
 
@@ -66,16 +64,6 @@ def widget(name: str, value: Any = None, *, also: tuple[str, ...] = (), **option
         js_on_load=_read_scripts("shared", name, *also),
         apply_default_css=False,
         **options,
-    )
-
-
-def _mode_css() -> str:
-    """Hides the Generate tab's controls that the chosen mode does not use."""
-    unused = [(name, "#generate-media") for name, mode in MODES.items() if not mode.start_frames]
-    unused += [(name, "#length") for name, mode in MODES.items() if not mode.video]
-    return "\n".join(
-        f'.generate-tab:has(#mode input[value="{name}"]:checked) {control} {{ display: none; }}'
-        for name, control in unused
     )
 
 

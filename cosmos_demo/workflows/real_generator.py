@@ -12,6 +12,7 @@ from cosmos_demo.errors import UserError
 from cosmos_demo.hardware import Hardware
 from cosmos_demo.models.generators.cpu_time import generating_seconds, screening_seconds
 from cosmos_demo.models.guard.memory import guard_arithmetic
+from cosmos_demo.quant.layout import BYTES_A_WEIGHT
 from cosmos_demo.recipe import Recipe
 from cosmos_demo.units import format_bytes, format_duration
 from cosmos_demo.workflows.generate import GenerateWorkflow
@@ -31,11 +32,11 @@ class QuickPicture:
 
     def sentence(self) -> str:
         size = shown_size((self.recipe.width, self.recipe.height))
+        return f"{self.model.name} can make a real {size} picture on this CPU in {self.cost()}."
+
+    def cost(self) -> str:
         download = f", after a download of about {format_bytes(self.download_bytes)}"
-        return (
-            f"{self.model.name} can make a real {size} picture on this CPU in about "
-            f"{format_duration(self.seconds)}{download if self.download_bytes else ''}."
-        )
+        return f"about {format_duration(self.seconds)}{download if self.download_bytes else ''}"
 
     def command(self) -> str:
         return (
@@ -53,13 +54,18 @@ def quick_picture(workflow: GenerateWorkflow) -> QuickPicture | None:
     recipe = make_recipe(GenerateOptions(example_prompt(model), "image", size=size), model)
     if (seconds := cpu_seconds(workflow, model, recipe)) is None:
         return None
-    shape, weights = model.shape, 0
-    if manager.folder(model) is None:
-        weights += 2 * (shape.tower_parameters + shape.vocabulary * shape.hidden)
-        weights += shape.codec_parameters
+    download = published_bytes(model) if manager.folder(model) is None else 0
     if workflow.guardrail and manager.folder(TEXT_GUARD) is None:
-        weights += TEXT_GUARD.parameters
-    return QuickPicture(model, recipe, seconds, weights * _PUBLISHED_BYTES_A_WEIGHT)
+        download += TEXT_GUARD.parameters * _PUBLISHED_BYTES_A_WEIGHT
+    return QuickPicture(model, recipe, seconds, download)
+
+
+def published_bytes(model: Generator) -> int:
+    """About how much its files hold, worked out from its shape."""
+    shape = model.shape
+    a_tower_weight = BYTES_A_WEIGHT if model.packed else _PUBLISHED_BYTES_A_WEIGHT
+    others = 2 * shape.vocabulary * shape.hidden + shape.codec_parameters
+    return int(2 * shape.tower_parameters * a_tower_weight + others * _PUBLISHED_BYTES_A_WEIGHT)
 
 
 def example_prompt(model: Generator) -> str:

@@ -13,7 +13,8 @@ from cosmos_demo.engines.planner import passed_over, plans_for
 from cosmos_demo.errors import UserError
 from cosmos_demo.hardware import Hardware
 from cosmos_demo.hub import has_token
-from cosmos_demo.models.plan import Builds, Plan
+from cosmos_demo.models.guard.memory import room_for_a_guard
+from cosmos_demo.models.plan import Builds, Plan, fit_together
 from cosmos_demo.units import format_bytes
 
 
@@ -38,6 +39,8 @@ class ModelStatus:
     buildable: bool
     # The one command that would improve things, if there is one.
     advice: str
+    # As `memory_bytes`, with the guardrail that runs beside it. The reasons give this figure.
+    needed_bytes: int | None = None
 
     @property
     def label(self) -> str:
@@ -86,7 +89,7 @@ class MachineStatus:
         if len(defaults) > 1 and all(each.local for each in defaults):
             sentence += ", which "
             sentence += "stay loaded together" if self.defaults_stay_together else "take turns"
-        return " ".join([*self.problems, *([f"{sentence}."] if defaults else [])])
+        return f"{sentence}." if defaults else ""
 
 
 def listing_key(model: Reasoner | Generator) -> str:
@@ -99,8 +102,13 @@ def machine_status(
     models: Iterable[Reasoner | Generator],
     assumed: Hardware | None = None,
     named_models: tuple[str | None, str | None] = (None, None),
+    *,
+    beside_servers: bool = False,
 ) -> MachineStatus:
-    """A kind of model that is served, or that `models` lacks, is listed as the one in use."""
+    """`named_models` take the place of the machine's defaults, and are listed in any case.
+
+    Where a server runs one kind of model, the others of that kind are listed only `beside_servers`.
+    """
     hardware, listed = assumed or manager.hardware(), list(models)
     defaults: list[Any] = []
     problems = []
@@ -112,11 +120,11 @@ def machine_status(
             (Reasoner, manager.reasoner, named_models[0]),
             (Generator, manager.generator, named_models[1]),
         ):
-            listed = [each for each in listed if manager.hosts(kind) or not isinstance(each, kind)]
-            alone = not any(isinstance(each, kind) for each in listed)
+            if not (manager.hosts(kind) or beside_servers):
+                listed = [each for each in listed if not isinstance(each, kind)]
             try:
-                defaults.append(find(name if alone else None))
-                listed += defaults[-1:] if alone else []
+                defaults.append(find(name))
+                listed = listed if defaults[-1] in listed else [defaults[-1], *listed]
             except UserError as error:
                 problems.append(str(error))
     statuses = {}
@@ -126,7 +134,8 @@ def machine_status(
         else:
             builds = manager.builds(model, hardware)
         status = _status(manager, model, assumed, hardware, builds, model in defaults)
-        statuses[listing_key(model)] = status
+        # A server's model may have the id of one that runs here.
+        statuses[listing_key(model) + " (served)" * (beside_servers and not status.local)] = status
     together = not problems and stay_together(defaults[0], defaults[1], hardware)
     return MachineStatus(hardware, assumed is not None, statuses, together, tuple(problems))
 
@@ -174,7 +183,7 @@ def _status(
         backend=chosen.backend if chosen else None,
         precision=chosen.precision if chosen else None,
         memory_bytes=chosen.footprint.total if chosen else None,
-        reasons=[first, *(_why_not(each, chosen) for each in others)],
+        reasons=[first, *(_why_not(model, each, chosen, hardware) for each in others)],
         default=default,
         stand_in=model.family.stand_in if isinstance(model, Reasoner) else model.miniature,
         gated=gated,
@@ -183,10 +192,19 @@ def _status(
         loaded=manager.is_loaded(model),
         buildable=any(each.buildable for each in better),
         advice=next(filter(None, commands), ""),
+        needed_bytes=_needed_bytes(model, chosen, hardware) if chosen else None,
     )
 
 
-def _why_not(plan: Plan, chosen: Plan | None) -> str:
+def _needed_bytes(model: Reasoner | Generator, plan: Plan, hardware: Hardware) -> int:
+    guarded = isinstance(model, Generator) and model.capabilities.guarded and not model.server
+    return fit_together([plan.footprint, *([room_for_a_guard(hardware)] if guarded else [])])
+
+
+def _why_not(
+    model: Reasoner | Generator, plan: Plan, chosen: Plan | None, hardware: Hardware
+) -> str:
     if plan.runs and chosen:
-        return f"{plan.label}: It would run too, in {format_bytes(plan.footprint.total)}."
+        needed = format_bytes(_needed_bytes(model, plan, hardware))
+        return f"{plan.label}: It would run too, in {needed}."
     return f"{plan.label}: {plan.reason}"

@@ -30,3 +30,41 @@ def exported(page, kind):
     with page.expect_download() as download:
         button(page, kind).click()
     return download.value.path().read_text()
+
+
+def pick(page, label, option):
+    """As `choose`, in the Generate tab, whose menus are the browser's own."""
+    menu = field(page, label)
+    if not menu.is_visible():
+        page.locator(".more-settings summary").click()
+    menu.select_option(label=option)
+
+
+def field(page, label):
+    """A label's own text includes its menu's options, so this goes by role."""
+    tab, named = page.locator(".generate-tab"), {"name": label, "exact": True}
+    boxes, menus, ticks = (
+        tab.get_by_role(role, **named) for role in ("textbox", "combobox", "checkbox")
+    )
+    return boxes.or_(menus).or_(ticks)
+
+
+def open_generate(page):
+    page.get_by_role("tab", name="Generate").click()
+    expect(page.locator(".generate-form")).not_to_have_attribute("inert", "")
+    return page
+
+
+def too_small_to_touch(page):
+    """The controls in sight that are under 44 pixels high or wide."""
+    controls = "button, a[href], summary, select, textarea, input:not([type]), .segments label"
+    return (
+        page.locator(controls)
+        .filter(visible=True)
+        .evaluate_all(
+            """controls => controls.filter((control) => {
+            const { width, height } = control.getBoundingClientRect();
+            return Math.min(width, height) < 43.5 && !control.closest("[aria-hidden=true]");
+        }).map((control) => control.outerHTML.slice(0, 100))"""
+        )
+    )

@@ -32,7 +32,7 @@ def free_port():
         return free.getsockname()[1]
 
 
-def served_by(reasoner=None, generator=None, **patience):
+def served_by(reasoner=None, generator=None, detect=cpu, **patience):
     def address(url, setting):
         return replace(address_of(url, setting), **{"pauses": (0.01, 0.01)} | patience)
 
@@ -40,7 +40,7 @@ def served_by(reasoner=None, generator=None, **patience):
         reasoner and ReasonerServer(address(reasoner, "server")),
         generator and OmniServer(address(generator, "generator_server")),
     )
-    return Manager(detect=cpu, servers=servers)
+    return Manager(detect=detect, servers=servers)
 
 
 def question_in(request):

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from cosmos_demo.media import png_bytes
-from tests.support.page import ask, button
+from tests.support.page import ask, button, open_generate, pick
 from tests.support.scripted_server import DROP, Reply
 from tests.support.serving import free_port, served_by
 
@@ -13,7 +13,7 @@ pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
 
 def test_every_tab_waits_for_its_server_and_then_runs_on_it(
-    open_page, start_app, scripted, monkeypatch
+    open_page, start_app, scripted, hub, monkeypatch
 ):
     monkeypatch.setenv("COSMOS_DEMO_SERVER_KEY", "sk-secret")
     ports = free_port(), free_port()
@@ -36,7 +36,7 @@ def test_every_tab_waits_for_its_server_and_then_runs_on_it(
 
     picture = base64.b64encode(png_bytes(np.zeros((480, 832, 3), np.uint8))).decode()
     omni.on("POST /v1/images/generations", Reply(200, {"data": [{"b64_json": picture}]}))
-    page.get_by_role("tab", name="Generate").click()
+    open_generate(page)
     page.locator("#mode").get_by_text("Image").click()
     page.locator("#prompt textarea").fill("A kite.")
     button(page, "Generate").click()
@@ -47,6 +47,22 @@ def test_every_tab_waits_for_its_server_and_then_runs_on_it(
     first, second = omni.sent("POST /v1/images/generations")
     assert first == second
 
+    # A local model stays on the menu, and can be compared with the server's.
+    pick(page, "Model", "Pocket (miniature), on this machine")
+    expect(page.locator(".settings-summary")).to_have_text("128×128 · 8 steps")
+    pick(page, "Compare with", "The server’s model")
+    button(page, "Generate").click()
+    expect(page.locator(".comparison .sides th")).to_have_text(
+        ["Pocket (miniature)", "Cosmos3-Nano"]
+    )
+    expect(page.locator(".comparison tr", has_text="Weights")).to_contain_text("Not reported")
+    expect(page.locator(".comparison tr", has_text="Size")).to_contain_text("128×128832×480")
+    expect(page.locator(".comparison .sentence")).to_contain_text("the work was not the same")
+    button(page, "Reproduce").click()
+    expect(page.locator("#gallery .tile")).to_have_count(5)
+    assert len(omni.sent("POST /v1/images/generations")) == 3
+
     page.get_by_role("tab", name="Engines").click()
-    expect(page.locator(".model .runs")).to_have_text(["server", "server"])
+    expect(page.locator(".model .runs", has_text="On a server")).to_have_count(2)
+    expect(page.locator(".model .title", has_text="Pocket")).to_contain_text("loaded")
     assert "sk-secret" not in page.content() + page.request.get(f"{page.url}config").text()

@@ -67,7 +67,7 @@ def test_the_wheel_stages_a_space_that_starts_from_its_folder_alone(tmp_path, sc
     with app_process("-c", ALONE, space, ROOT, "app.py", cwd=space, **variables) as (_, url):
         page = httpx2.get(f"{url}config").text
         assert "deleted after 60 min" in page
-        assert "no HF_TOKEN" in page
+        assert "HF_TOKEN" not in page
         client = Client(url, verbose=False, analytics_enabled=False)
         clip = space / "cosmos_demo/assets/examples/impossible.mp4"
         assert client.predict(handle_file(clip), "Hm?", api_name="/ask")["answer"] == "Fine."

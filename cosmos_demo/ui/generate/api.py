@@ -8,12 +8,13 @@ import gradio as gr
 
 from cosmos_demo.catalog.modes import MODES, default_mode
 from cosmos_demo.events import Progress, Saved
+from cosmos_demo.results import Entry
 from cosmos_demo.ui.context import App
-from cosmos_demo.ui.failures import api_errors
+from cosmos_demo.ui.failures import api_errors, shown_progress
+from cosmos_demo.ui.generate.results import download_name
 from cosmos_demo.ui.throttle import Throttle
 from cosmos_demo.workflows.generate import GenerateRequest
 from cosmos_demo.workflows.recipes import GenerateOptions, parse_size
-from cosmos_demo.workflows.report import progress_text
 
 
 def add_generate_endpoint(app: App) -> None:
@@ -43,10 +44,11 @@ def add_generate_endpoint(app: App) -> None:
         sound: bool = False,
         approximate: bool = False,
         mode: str | None = None,
+        tensor_cores: str | None = None,
     ) -> Iterator[tuple[str | None, dict[str, Any]]]:
         """Make an image or a video. The last result is its file and its record."""
         visit, gallery, throttle = visits.of(request), galleries.of(request), Throttle()
-        with api_errors(), visit.call() as stop, ExitStack() as files:
+        with api_errors(app.profile), visit.call() as stop, ExitStack() as files:
             video = bool(video or frames not in (None, 1))
             options = GenerateOptions(
                 prompt=prompt or "",
@@ -63,6 +65,7 @@ def add_generate_endpoint(app: App) -> None:
                 negative_prompt=negative_prompt,
                 sound=bool(sound),
                 approximate=bool(approximate),
+                tensor_cores=tensor_cores or None,
             )
             first = files.enter_context(visits.uploads.using(start)) if start else ()
             asked = GenerateRequest(options, menu.allowed(model), first)
@@ -72,9 +75,10 @@ def add_generate_endpoint(app: App) -> None:
             ) as events:
                 for event in events:
                     if isinstance(event, Saved):
-                        yield str(visit.servable(event.file)), event.record.as_dict()
+                        name = download_name(Entry(event.file.parent, event.record))
+                        yield str(visit.servable(event.file, name=name)), event.record.as_dict()
                     elif isinstance(event, Progress) and throttle.is_due(event):
-                        yield None, {"status": progress_text(event)}
+                        yield None, {"status": shown_progress(event, app.profile)}
 
     with gr.Column(visible=False):
         inputs = [
@@ -93,6 +97,7 @@ def add_generate_endpoint(app: App) -> None:
             gr.Checkbox(label="With sound"),
             gr.Checkbox(label="Faster, approximate"),
             gr.Textbox(label=f"{', '.join(MODES)}; by default it follows from video and start"),
+            gr.Textbox(label="fp8 or fp4, to multiply on those tensor cores"),
         ]
         outputs = [gr.File(label="Result"), gr.JSON(label="Record")]
         gr.Button().click(generate, inputs, outputs, api_name="generate")

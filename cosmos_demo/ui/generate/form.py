@@ -1,83 +1,92 @@
-"""The Generate tab's settings: from its controls to options, and from a recipe back to them."""
+"""The form of `static/generate_form.js`: from its fields to options, and from a recipe back."""
 
+from collections.abc import Mapping
 from typing import Any
 
-import gradio as gr
-
-from cosmos_demo.backends.registry import traits_for
 from cosmos_demo.catalog.generators import PRESETS, Generator
-from cosmos_demo.catalog.modes import MODES
+from cosmos_demo.catalog.modes import MODES, mode_named
+from cosmos_demo.engines.zerogpu.duration import (
+    ANONYMOUS_QUOTA_SECONDS,
+    QUOTA_FACTOR,
+    seconds_to_make,
+)
 from cosmos_demo.errors import UserError
 from cosmos_demo.recipe import Recipe
-from cosmos_demo.ui.generate.controls import AUTO, NO_NEGATIVE, Controls
-from cosmos_demo.ui.generate.models import idea_tiles, word_list
-from cosmos_demo.workflows.recipes import GenerateOptions, parse_size, shown_size
+from cosmos_demo.settings import on_zerogpu
+from cosmos_demo.ui.calls import Message
+from cosmos_demo.units import count_of, format_duration
+from cosmos_demo.workflows.generate import GenerateWorkflow
+from cosmos_demo.workflows.real_generator import cpu_seconds
+from cosmos_demo.workflows.recipes import GenerateOptions, make_recipe, parse_size, shown_size
 
-Updates = dict[Any, Any]
+_NO_NEGATIVE = "none"
+# In a menu of models, the one that a server runs.
+SERVED = "served"
 
 
-def read_options(controls: Controls, values: Updates, prompt: str | None = None) -> GenerateOptions:
-    def text(control: Any) -> str | None:
-        value = str(values[control] or "").strip()
-        return None if value in ("", AUTO) else value
+class Form:
+    """The fields that a page sent, by name. An empty one is left to the preset."""
 
-    def number(control: Any) -> Any:
-        value = text(control)
+    def __init__(self, message: Message) -> None:
+        fields = message.get("fields")
+        self._fields: Mapping[str, Any] = fields if isinstance(fields, dict) else {}
+        self.prompt = str(self._fields.get("prompt") or "")
+
+    def text(self, name: str) -> str | None:
+        return str(self._fields.get(name) or "").strip() or None
+
+    def model(self, field: str = "model") -> str | None:
+        """A name for a `ModelMenu`."""
+        return None if self.text(field) == SERVED else self.text(field)
+
+    def number(self, name: str, label: str) -> Any:
+        value = self.text(name)
         try:
             return value and (int(value) if value.isdecimal() else float(value))
         except ValueError:
-            problem = f"{control.label} cannot be {str(value)[:40]!r}."
+            problem = f"{label} cannot be {str(value)[:40]!r}."
             raise UserError(problem, "Give a number, or leave it empty.") from None
 
-    video = MODES[values[controls.mode]].video
-    size, negative = text(controls.size), text(controls.negative)
-    return GenerateOptions(
-        prompt=prompt or values[controls.prompt] or "",
-        mode=values[controls.mode],
-        preset=values[controls.preset],
-        aspect=text(controls.aspect),
-        size=parse_size(size) if size else None,
-        frames=number(controls.length) if video else None,
-        fps=number(controls.fps),
-        steps=number(controls.steps),
-        guidance=number(controls.guidance),
-        shift=number(controls.shift),
-        seed=number(controls.seed),
-        negative_prompt="" if negative == NO_NEGATIVE else negative,
-        sound=video and bool(values[controls.sound]),
-        approximate=bool(values[controls.approximate]),
-    )
+    def options(self, prompt: str | None = None) -> GenerateOptions:
+        mode = mode_named(self.text("mode") or "")
+        size, negative = self.text("size"), self.text("negative")
+        return GenerateOptions(
+            prompt=prompt or self.prompt,
+            mode=mode.name,
+            preset=self.text("preset") or PRESETS[0],
+            aspect=self.text("aspect"),
+            size=parse_size(size) if size else None,
+            frames=self.number("frames", "Length") if mode.video else None,
+            fps=self.number("fps", "Frames a second"),
+            steps=self.number("steps", "Steps"),
+            guidance=self.number("guidance", "Guidance"),
+            shift=self.number("shift", "Shift"),
+            seed=self.number("seed", "Seed"),
+            negative_prompt="" if negative == _NO_NEGATIVE else negative,
+            sound=mode.video and bool(self.text("sound")),
+            approximate=bool(self.text("approximate")),
+            tensor_cores=self.text("tensor_cores"),
+        )
 
 
-def form_for(controls: Controls, model: Generator, recipe: Recipe | None = None) -> Updates:
-    """What `model` supports, set as in `recipe`, or else left to the preset."""
-    capabilities = model.capabilities
-    chosen = _settings_of(controls, model, recipe) if recipe else {}
-    fps = recipe.fps if recipe else capabilities.fps
-    lengths = sorted(
-        {*capabilities.lengths, int(chosen.get(controls.length, capabilities.lengths[0]))}
-    )
-    menus: dict[Any, list[Any]] = {
-        controls.aspect: list(capabilities.tiers[0].sizes),
-        controls.length: [(f"{count / fps:.1f} s", str(count)) for count in lengths],
-        controls.size: list(map(shown_size, capabilities.sizes)),
-        controls.fps: list(map(str, capabilities.frame_rates)),
-    }
-    return {
-        **dict.fromkeys([controls.steps, controls.guidance, controls.shift], ""),
-        **chosen,
-        **{
-            menu: gr.update(choices=[AUTO, *choices], value=chosen.get(menu, AUTO))
-            for menu, choices in menus.items()
-        },
-        controls.model: model.id if controls.has_a_menu else None,
-        controls.approximate: gr.update(
-            visible=traits_for(model).skips_steps, value=bool(recipe and recipe.approximate)
-        ),
-        controls.sound: gr.update(visible=model.sound, value=bool(recipe and recipe.sound)),
-        controls.words: word_list(model),
-        controls.ideas: idea_tiles(model),
-    }
+def summary(
+    workflow: GenerateWorkflow, options: GenerateOptions, models: list[Generator], takes: int
+) -> str:
+    """What the first of `models` would make, and what all of the work would cost."""
+    recipes = [make_recipe(options, model) for model in models]
+    recipe = recipes[0]
+    shaped_by_file = MODES[options.mode].start_frames and not (options.size or options.aspect)
+    parts = [] if shaped_by_file else [shown_size((recipe.width, recipe.height))]
+    parts += [f"{recipe.frames / recipe.fps:.1f} s long"] if options.video else []
+    parts.append(count_of(recipe.steps, "step"))
+    times = (cpu_seconds(workflow, *each) for each in zip(models, recipes, strict=True))
+    if seconds := takes * sum(filter(None, times)):
+        parts.append(f"about {format_duration(seconds)}")
+    if on_zerogpu():
+        quota = takes * sum(map(seconds_to_make, recipes)) * QUOTA_FACTOR
+        sign_in = ", so sign in" * (quota > ANONYMOUS_QUOTA_SECONDS)
+        parts.append(f"needs {quota:.0f} s of quota{sign_in}")
+    return " · ".join(parts)
 
 
 def mode_choice(mode: str) -> str:
@@ -85,32 +94,36 @@ def mode_choice(mode: str) -> str:
     return next((each.name for each in MODES.values() if each.for_a_picture == mode), mode)
 
 
-def _settings_of(controls: Controls, model: Generator, recipe: Recipe) -> Updates:
+def fields_for(model: Generator, recipe: Recipe) -> dict[str, str | bool]:
     """Only what differs from a preset is spelled out, so that the presets go on working."""
     capabilities, video, size = model.capabilities, recipe.frames > 1, (recipe.width, recipe.height)
-    presets = {name: capabilities.preset(name, video=video) for name in PRESETS}
+    has_start = MODES[recipe.mode].start_frames > 0
+    presets = {
+        name: capabilities.preset(name, video=video, has_start=has_start) for name in PRESETS
+    }
     name = next((name for name in PRESETS if presets[name].steps == recipe.steps), PRESETS[0])
     preset = presets[name]
-    settings: Updates = {
-        controls.mode: mode_choice(recipe.mode),
-        controls.prompt: recipe.prompt,
-        controls.preset: name,
-        controls.seed: str(recipe.seed),
-        controls.negative: recipe.negative_prompt or NO_NEGATIVE,
+    aspect = next((aspect for aspect, each in preset.tier.sizes.items() if each == size), "")
+    is_usual = recipe.negative_prompt == (capabilities.video_negative if video else "")
+    numbers = {
+        "frames": (recipe.frames, preset.frames),
+        "fps": (recipe.fps, capabilities.fps),
+        "steps": (recipe.steps, preset.steps),
+        "guidance": (recipe.guidance, preset.guidance),
+        "shift": (recipe.shift, preset.shift),
     }
-    if recipe.negative_prompt == (capabilities.video_negative if video else ""):
-        settings[controls.negative] = ""
-    if aspects := [aspect for aspect, each in preset.tier.sizes.items() if each == size]:
-        settings[controls.aspect] = aspects[0]
-    else:
-        settings[controls.size] = shown_size(size)
-    for control, value, usual in (
-        (controls.length, recipe.frames, preset.frames),
-        (controls.fps, recipe.fps, capabilities.fps),
-        (controls.steps, recipe.steps, preset.steps),
-        (controls.guidance, recipe.guidance, preset.guidance),
-        (controls.shift, recipe.shift, preset.shift),
-    ):
-        if value != usual:
-            settings[control] = str(value).removesuffix(".0")
-    return settings
+    return {
+        "mode": mode_choice(recipe.mode),
+        "preset": name,
+        "seed": str(recipe.seed),
+        "negative": "" if is_usual else recipe.negative_prompt or _NO_NEGATIVE,
+        "aspect": aspect,
+        "size": "" if aspect else shown_size(size),
+        "sound": recipe.sound,
+        "approximate": recipe.approximate,
+        "tensor_cores": recipe.tensor_cores or "",
+        **{
+            field: "" if value == usual else str(value).removesuffix(".0")
+            for field, (value, usual) in numbers.items()
+        },
+    }

@@ -1,79 +1,112 @@
-"""What the Generate tab says about each generator."""
+"""What the Generate tab says about each generator, and what its form offers for one."""
 
-from html import escape
 from typing import Any
 
+from cosmos_demo.backends.registry import traits_for
 from cosmos_demo.catalog.generators import POCKET, Generator
 from cosmos_demo.catalog.guards import TEXT_GUARD
+from cosmos_demo.engines.manager import Manager
+from cosmos_demo.engines.planner import LOCALLY, join_via
 from cosmos_demo.examples import EXAMPLES
+from cosmos_demo.hardware import TENSOR_CORES
+from cosmos_demo.results import Record
+from cosmos_demo.ui.generate.form import SERVED, fields_for, mode_choice
 from cosmos_demo.ui.markup import picture_uri
 from cosmos_demo.ui.models import ModelMenu, model_card
-from cosmos_demo.ui.offer import NO_OFFER, offer_view
 from cosmos_demo.workflows.generate import GenerateWorkflow
-from cosmos_demo.workflows.real_generator import quick_picture, real_generator_advice
+from cosmos_demo.workflows.real_generator import (
+    example_prompt,
+    quick_picture,
+    real_generator_advice,
+)
+from cosmos_demo.workflows.recipes import shown_size
 
 GeneratorMenu = ModelMenu[Generator]
 
 
-def generator_card(
-    generate_workflow: GenerateWorkflow, menu: GeneratorMenu, model: Generator
-) -> str:
-    manager, summary = generate_workflow.manager, []
-    if menu.initial is None and model == manager.names.default_generator().model:
-        summary.append(manager.names.default_generator().reason)
-    if model.miniature:
-        summary.append("It is not Cosmos.")
-        if not other_generator(generate_workflow, menu, model):
-            summary.append(real_generator_advice(manager.hardware()))
-    badge = "miniature" if model.miniature else ""
-    guards = [TEXT_GUARD] if generate_workflow.guardrail else []
-    card = model_card(manager, model, badge, " ".join(summary), "result", *guards)
-    if model.capabilities.guarded and not generate_workflow.guardrail:
-        card += (
-            '<p class="notice warning unguarded" role="status"><strong>The guardrail is off.'
-            "</strong> Whoever runs this app has chosen not to screen prompts.</p>"
-        )
-    return card
+def generator_card(workflow: GenerateWorkflow, menu: GeneratorMenu, model: Generator) -> str:
+    manager, more = workflow.manager, []
+    if not (menu.initial or menu.served) and model == manager.generator(None):
+        more.append(manager.names.default_generator().reason)
+    if model.miniature and not other_generator(workflow, menu, model):
+        more.append(real_generator_advice(manager.hardware()))
+    badge, summary = ("miniature", "It is not Cosmos.") if model.miniature else ("", "")
+    guards = [TEXT_GUARD] if workflow.guardrail and model.capabilities.guarded else []
+    return model_card(
+        manager, model, badge, summary, "result", *guards, more=more, profile=workflow.profile
+    )
 
 
 def other_generator(
-    generate_workflow: GenerateWorkflow, menu: GeneratorMenu, model: Generator
-) -> dict[str, Any]:
+    workflow: GenerateWorkflow, menu: GeneratorMenu, model: Generator
+) -> dict[str, Any] | None:
     """The offer on a CPU: from the miniature to a real picture, and back."""
-    if not menu.models or generate_workflow.manager.hardware().gpu:
-        return NO_OFFER
+    if not menu.models or menu.served or workflow.manager.hardware().gpu:
+        return None
     if not model.miniature:
-        sentence = (
-            f"{POCKET.name}, a miniature that is not Cosmos, needs no download and takes seconds."
-        )
-        return offer_view(sentence, f"Use {POCKET.name}", POCKET.id)
-    if picture := quick_picture(generate_workflow):
-        return offer_view(picture.sentence(), "Make a Cosmos picture", picture.model.id)
-    return NO_OFFER
-
-
-def word_list(model: Generator) -> str:
-    if model.capabilities.words is None:
-        return ""
-    rows = "".join(
-        f"<dt>{escape(kind)}</dt><dd>{escape(', '.join(words))}</dd>"
-        for kind, words in model.capabilities.words.items()
-    )
-    lead = "It knows only pictures of its own, and these words:"
-    return f'<div class="words"><p>{lead}</p><dl>{rows}</dl></div>'
-
-
-def idea_tiles(model: Generator) -> dict[str, Any]:
-    tiles = [
-        {
-            "name": idea.title,
-            "title": idea.title,
-            "src": idea.picture and picture_uri((EXAMPLES / idea.picture).read_bytes()),
+        return {
+            "sentence": f"{POCKET.name}, a miniature that is not Cosmos, takes seconds.",
+            "button": f"Use {POCKET.name}",
+            "fields": {"model": POCKET.id},
+            "prompt": example_prompt(POCKET),
         }
-        for idea in model.capabilities.ideas
+    if picture := quick_picture(workflow):
+        fields = fields_for(picture.model, picture.recipe)
+        return {
+            "sentence": f"A real picture takes {picture.cost()}.",
+            "button": "Make a Cosmos picture",
+            "fields": fields | {"model": picture.model.id, "seed": ""},
+            "prompt": picture.recipe.prompt,
+            "starts": True,
+        }
+    return None
+
+
+def form_choices(manager: Manager, model: Generator) -> dict[str, Any]:
+    capabilities = model.capabilities
+    formats = TENSOR_CORES if traits_for(model).local and not model.miniature else ()
+    return {
+        "aspects": list(capabilities.tiers[0].sizes),
+        "sizes": {
+            shown_size(size): aspect
+            for tier in capabilities.tiers
+            for aspect, size in tier.sizes.items()
+        },
+        "lengths": capabilities.lengths,
+        "rates": capabilities.frame_rates,
+        "fps": capabilities.fps,
+        "sound": model.sound,
+        "approximate": traits_for(model).skips_steps,
+        "tensorCores": [name for name in formats if manager.hardware().has_tensor_cores(name)],
+        "words": "; ".join(", ".join(words) for words in (capabilities.words or {}).values()),
+        "ideas": [
+            {
+                "name": idea.title,
+                "title": idea.title,
+                "src": idea.picture and picture_uri((EXAMPLES / idea.picture).read_bytes()),
+                "prompt": idea.prompt,
+                "mode": mode_choice(idea.mode),
+                "opens": bool(idea.start),
+            }
+            for idea in capabilities.ideas
+        ],
+    }
+
+
+def menu_choices(menu: GeneratorMenu) -> list[tuple[str, str]]:
+    """Each value and label. The server is not asked for its model's name: it may be down."""
+    here = ", on this machine" * menu.served
+    local = [
+        (menu.name_of(model), model.name + " (miniature)" * model.miniature + here)
+        for model in menu.models
     ]
-    return {"heading": "Try an example", "tiles": tiles}
+    return [(SERVED, "The server’s model"), *local] if menu.served else local
 
 
-def generator_label(model: Generator) -> str:
-    return f"{model.name} (miniature)" if model.miniature else model.name
+def menu_value(menu: GeneratorMenu, model: Generator) -> str:
+    return "" if not menu.models else SERVED if model.server else menu.name_of(model)
+
+
+def maker_of(record: Record, menu: GeneratorMenu) -> str:
+    """The name of the model that made a result. Only a server's results have no precision."""
+    return join_via(record.model, LOCALLY) if menu.served and record.precision else record.model

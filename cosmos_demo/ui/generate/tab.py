@@ -1,82 +1,89 @@
-"""The Generate tab: which control calls which action."""
+"""The Generate tab: one widget, `static/generate.js`, and what it may ask of the app.
 
+The page holds the form and the app holds the run, so both outlast a reload or a lost connection.
+"""
+
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import gradio as gr
 
+from cosmos_demo.catalog.generators import PRESETS
+from cosmos_demo.catalog.modes import MODES, default_mode
+from cosmos_demo.ui.calls import page_call
 from cosmos_demo.ui.context import App
-from cosmos_demo.ui.generate.controls import MEDIA_PANEL_ID, Controls
-from cosmos_demo.ui.generate.form_actions import FormActions
-from cosmos_demo.ui.generate.result_actions import ResultActions
-from cosmos_demo.ui.media_panel import after_opening
-from cosmos_demo.ui.theme import PRIVATE_EVENT
+from cosmos_demo.ui.generate.form_calls import FormCalls
+from cosmos_demo.ui.generate.results import Results
+from cosmos_demo.ui.generate.runs import Runs
+from cosmos_demo.ui.generate.starts import Start, Starts, Updates
+from cosmos_demo.ui.media_panel import media_panel_widget
+from cosmos_demo.ui.theme import PRIVATE_EVENT, widget
+
+# For an event whose last input is the tab's widget: sends the browser tab's id in its place.
+WITH_TAB_ID = (
+    "(...inputs) => [...inputs.slice(0, {count} - 1),"
+    " document.querySelector('.generate-tab').dataset.tab]"
+)
 
 
-def add_generate_tab(page: gr.Blocks, app: App) -> FormActions:
-    controls = Controls(app.generators, app.profile.most_takes)
-    form = FormActions(app.generate_workflow, app.visits, app.generators, controls)
-    results = ResultActions(app, controls)
-    offered = [*controls.settings, controls.words, controls.ideas]
-    redrawn = controls.redrawn
+@dataclass
+class GenerateTab:
+    widget: gr.HTML
+    starts: Starts
+
+    def imagine(
+        self, tab: str, request: gr.Request, clip: Start, reasoner: str | None
+    ) -> Iterator[Updates]:
+        """Put `clip` in the form, and then have the page ask `reasoner` for a prompt."""
+        before = self.starts.of({"tab": tab}, request)
+        yield self.signal(mode=default_mode(video=True, has_start=True))
+        yield from self.starts.open(tab, request, lambda visit: clip)
+        if self.starts.of({"tab": tab}, request) is not before:
+            yield self.signal(hasFile=True, imagine={"reasoner": reasoner})
+
+    def after_opening(self, tab: str, request: gr.Request) -> Updates:
+        return self.signal(hasFile=self.starts.of({"tab": tab}, request) is not None)
+
+    def signal(self, **news: Any) -> Updates:
+        """Any signal also has the page check its form again."""
+        return {self.widget: {"update": uuid.uuid4().hex, **news}}
+
+
+def add_generate_tab(app: App) -> GenerateTab:
+    media_panel = media_panel_widget(
+        "generate-media", "Drop a picture or a clip", "A picture is animated, and a clip continued"
+    )
+    starts = Starts(app, media_panel)
+    form, runs = FormCalls(app, starts), Runs(app, starts)
+    calls = (
+        form.offer_choices,
+        form.describe_model,
+        form.check_form,
+        form.settings_of,
+        runs.poll_run,
+        Results(app).show_results,
+    )
+    page = widget(
+        "generate",
+        {},
+        also=("tab_storage", "generate_form", "generate_results"),
+        server_functions=list(map(page_call, calls)),
+        modes=[
+            {"name": mode.name, "title": mode.title, "video": mode.video, "file": mode.start_frames}
+            for mode in MODES.values()
+            if mode.title
+        ],
+        presets=PRESETS,
+        takes=[count for count in (2, 3, 4, 8) if count <= app.profile.most_takes],
+    )
+    tab, tab_id = GenerateTab(page, starts), WITH_TAB_ID.format(count=1)
     often: dict[str, Any] = {"trigger_mode": "multiple", **PRIVATE_EVENT}
-    latest: dict[str, Any] = {"trigger_mode": "always_last", **PRIVATE_EVENT}
-    card: dict[str, Any] = {
-        "inputs": controls.model,
-        "outputs": [controls.card, controls.offer],
-        **PRIVATE_EVENT,
-    }
-    # Gradio would refuse a menu's value that is sent while its choices are changing.
-    settings: dict[str, Any] = {"inputs": controls.settings, "preprocess": False}
-    summary: dict[str, Any] = {"outputs": controls.summary, **settings}
-
-    choosing = gr.on(
-        [page.load, controls.model.input], form.offer_model, controls.model, offered, **latest
-    )
-    gr.on(
-        [page.load, controls.model.change], form.describe_model, trigger_mode="always_last", **card
-    )
-    choosing.then(form.summary, **summary, **PRIVATE_EVENT)
-    changes = [control.change for control in (*controls.sizing, controls.steps)]
-    gr.on(changes, form.summary, **summary, **latest)
-    controls.preset.input(
-        form.follow_preset, outputs=[controls.size, *controls.numbers], **PRIVATE_EVENT
-    )
-    shape = [controls.model, controls.aspect, controls.size]
-    controls.aspect.change(
-        form.follow_aspect, shape, controls.size, preprocess=False, **PRIVATE_EVENT
-    )
-    controls.media_panel.upload(form.open_upload, outputs=controls.media_panel, **often)
-    filled = [controls.prompt, controls.mode, controls.media_panel]
-    controls.ideas.select(form.take_idea, controls.model, filled, **often)
-
-    gr.on(
-        [controls.generate.click, controls.prompt.submit],
-        results.generate,
-        outputs=redrawn,
-        js=after_opening(MEDIA_PANEL_ID),
-        **settings,
-        **often,
-    ).then(form.describe_model, **card).then(
-        form.offer_model, controls.model, offered, **PRIVATE_EVENT
-    )
-    controls.offer.submit(results.take_offer, controls.prompt, [*offered, *redrawn], **often).then(
-        form.describe_model, **card
-    )
-    # Not Gradio's `cancels`, which frees the queue and leaves the model running.
-    controls.stop.click(results.stop, queue=False, **PRIVATE_EVENT)
-    gr.on(
-        [controls.gallery.select, controls.ranking.select],
-        results.follow_click,
-        None,
-        redrawn,
-        **often,
-    )
-    controls.expand.click(
-        results.expand, outputs=[*redrawn, controls.prompt], **settings, **PRIVATE_EVENT
-    )
-    controls.undo.click(results.undo, outputs=[controls.prompt, controls.undo], **PRIVATE_EVENT)
-    controls.result_panel.submit(
-        results.follow_click, outputs=[*offered, *redrawn, controls.media_panel], **often
-    ).then(form.describe_model, **card)
-    page.load(results.list_results, outputs=[controls.gallery], **PRIVATE_EVENT)
-    return form
+    page.submit(runs.start_run, **often)
+    for opened in (
+        page.upload(starts.open_chosen, outputs=[media_panel], **often),
+        media_panel.upload(starts.open_upload, page, [media_panel], js=tab_id, **often),
+    ):
+        opened.then(tab.after_opening, page, [page], js=tab_id, **often)
+    return tab
