@@ -1,6 +1,6 @@
 """A program that uses the package finds its libraries as it left them."""
 
-import logging
+import logging.handlers
 import os
 import subprocess
 import sys
@@ -68,19 +68,25 @@ def test_asking_and_generating_change_no_library(reasoner, scripted, video, tmp_
     assert not any(sign in result.stderr for sign in ("[transformers]", "it/s", "s/it", "config"))
 
 
-def test_the_last_of_two_overlapping_loads_restores_the_logs(caplog):
-    caplog.set_level(logging.INFO, "transformers")
+def test_a_load_is_quiet_and_the_programs_other_threads_are_not(monkeypatch):
+    heard, log = logging.handlers.BufferingHandler(9), transformers.logging.get_logger()
+    monkeypatch.setattr(log, "handlers", [heard])
+    monkeypatch.setattr(log, "isEnabledFor", lambda level: True)
     began, may_end = threading.Event(), threading.Event()
 
     def load():
         with quiet_libraries():
             began.set()
             may_end.wait()
+            log.warning("from a load that outlasts another")
 
     with quiet_libraries():
         (other := threading.Thread(target=load)).start()
         began.wait()
-    level_meanwhile = transformers.logging.get_verbosity()
+        assert transformers.logging.tqdm([], disable=False).disable
+    log.warning("from the program")
+    assert not transformers.logging.tqdm([], disable=False).disable
     may_end.set()
     other.join()
-    assert (level_meanwhile, transformers.logging.get_verbosity()) == (logging.ERROR, logging.INFO)
+    assert [record.msg for record in heard.buffer] == ["from the program"]
+    assert not heard.filters
