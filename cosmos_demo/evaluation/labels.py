@@ -145,7 +145,7 @@ def _fields_label(expected: dict[str, Any]) -> Label:
 
 
 def _fields(value: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
-    fields = {}
+    fields: dict[str, str] = {}
     for name, member in value.items():
         if isinstance(member, dict) and member:
             fields |= _fields(member, f"{prefix}{name}.")

@@ -97,7 +97,8 @@ class BatchPlan:
         given = {**self.template.values} | {n: v for n, v in cells.items() if v not in (None, "")}
         for name in [*placeholders(text), *(n for n in item.columns if f"{{{n}}}" in text)]:
             if name not in given:
-                remedy = f"Give it a value there, or add --set {name}=VALUE."
+                known = ", ".join(f"{{{each}}}" for each in item.columns if each in given)
+                remedy = f"Add --set {name}=VALUE" + (f", or use {known}." if known else ".")
                 raise UserError(f"It has nothing to put in {{{name}}}.", remedy)
         return fill(text, {name: _text(value) for name, value in given.items()})
 

@@ -1,14 +1,15 @@
 import threading
+from contextlib import ExitStack
 
 import av
 import psutil
 import pytest
 
-from cosmos_demo.errors import UserError
+from cosmos_demo.errors import Stopped, UserError
 from cosmos_demo.media import read_clip
 from cosmos_demo.media.cutting import write_part
 from cosmos_demo.media.excerpt import Excerpt
-from cosmos_demo.media.excerpt_footage import SHARED_FILES
+from cosmos_demo.media.excerpt_footage import SHARED_FILES, ExcerptFootage
 from cosmos_demo.media.limits import DEFAULT_LIMITS
 from cosmos_demo.media.packets import Packets
 from cosmos_demo.media.source import Source
@@ -68,6 +69,19 @@ def test_a_file_that_is_kept_open_gives_the_same_frames_in_any_order(tmp_path, m
             assert numbers(read_clip(excerpt, start=0.3)) == [first + 6, first + 11]
     assert not opened
     assert str(file) not in [each.path for each in psutil.Process().open_files()]
+
+
+def test_a_fourth_reader_of_one_file_waits_and_can_be_stopped(shared):
+    excerpt, stop = Excerpt(shared, 1, 2, FPS, "top"), threading.Event()
+    footage = ExcerptFootage(Source(excerpt, DEFAULT_LIMITS, None), excerpt)
+    with ExitStack() as reading:
+        for _ in range(3):
+            reading.callback((frames := footage.frames_at([0, 0.5], (8, 8))).close)
+            next(frames)
+        threading.Timer(0.1, stop.set).start()
+        with pytest.raises(Stopped):
+            read_clip(excerpt, stop=stop)
+    assert numbers(read_clip(excerpt)) == [20, 25, 30, 35]
 
 
 def test_a_part_is_saved_with_every_frame(shared, tmp_path):
