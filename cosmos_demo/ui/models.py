@@ -69,8 +69,7 @@ class ServedMenu(ModelMenu[Row]):
     served = True
 
     def __init__(self, listed: Iterable[Row], server: FixedMenu[Row], flag: str) -> None:
-        super().__init__(listed, None, flag)
-        self.initial = server.initial
+        self.models, self.initial, self._flag = list(listed), server.initial, flag
         self._server: FixedMenu[Row] = server
 
     def name_of(self, model: Row) -> str:

@@ -73,6 +73,8 @@ def test_a_running_answer_and_the_form_outlive_a_drop_back_and_an_example(open_p
     expect(page.locator(".trouble")).to_be_hidden()
     expect(hint).to_be_visible()
 
+    page.reload()
+    expect(page.locator(".answer").last).to_have_text("Half 🚜")
     page.goto(f"{url}healthz")
     page.go_back()
     expect(button(page, "Stop")).to_be_visible()
@@ -151,28 +153,45 @@ def test_stop_retry_and_the_settings_that_a_question_takes(open_page, url, serve
     expect(page.get_by_label("Second model")).to_contain_text("Cosmos3-Edge, on this machine")
 
 
+def conversation_widget(config):
+    ids = {each["props"].get("elem_id"): each["id"] for each in config["components"]}
+    return ids["ask-conversation"]
+
+
+def wiring_of_ask(url):
+    config = httpx2.get(f"{url}config").json()
+    widget, outputs = (
+        conversation_widget(config),
+        [each["outputs"] for each in config["dependencies"]],
+    )
+    return [[number - widget for number in each] for each in outputs if widget in each]
+
+
 def test_a_visitors_conversation_outlives_a_restart_and_is_theirs_alone(open_page, server, video):
     settings = Settings(browser=False, shared=True, port=free_port())
     server.chat(["For your eyes only."], ["Still here."])
     with running_app(settings, served_by(server.url)) as url:
-        page = open_page(url, expected=("ERR_",))
+        page = open_page(url, expected=("ERR_", "status of 500"))
         upload(page, video)
         ask(page, "Mine?")
         expect_answers(page, "For your eyes only.")
+        expect(page.locator("#ask-media .player")).to_be_visible()
+        wiring = wiring_of_ask(url)
     (folder,) = home().glob("visitors/*/conversations/*")
 
     with running_app(settings, served_by(server.url)):
-        page.reload()
+        # Else a page that was left open would put values into the wrong controls.
+        assert wiring_of_ask(url) == wiring
+        # In one process, a second app numbers its parts anew, as another version would.
+        with page.expect_event("load"):
+            page.evaluate("dispatchEvent(new Event('focus'))")
         expect_answers(page, "For your eyes only.")
         page.wait_for_function("document.querySelector('#ask-media .player').readyState > 1")
         ask(page, "And now?")
         expect_answers(page, "For your eyes only.", "Still here.")
         assert "For your eyes only." in json.dumps(server.sent()[-1])
 
-        components = page.evaluate("gradio_config.components")
-        widget = next(
-            c["id"] for c in components if c["props"].get("elem_id") == "ask-conversation"
-        )
+        widget = conversation_widget(page.evaluate("gradio_config"))
 
         def call_as_another(name, **message):
             call = {"component_id": widget, "fn_name": name, "session_hash": "x", "data": message}

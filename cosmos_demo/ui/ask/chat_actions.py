@@ -3,7 +3,7 @@
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import gradio as gr
 
@@ -11,6 +11,7 @@ from cosmos_demo.catalog.tasks import task_named
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Progress
 from cosmos_demo.results.conversations import new_id
+from cosmos_demo.run import PageStop
 from cosmos_demo.ui.ask.answering import start_answering
 from cosmos_demo.ui.ask.controls import Controls, Updates
 from cosmos_demo.ui.ask.conversation import Conversation
@@ -52,8 +53,8 @@ class ChatActions:
             if conversation.busy:
                 # Worded to stay true once the answer has come, since it stays until the next try.
                 raise UserError(
-                    "That was not sent, because an answer was still on its way.",
-                    "Wait for it or press Stop, and then ask again.",
+                    "Not sent: an answer was still on its way.",
+                    "Ask again once it has ended.",
                 )
             if message.get("action") == "continue":
                 turns = [self._continued(conversation, message, options)]
@@ -63,7 +64,9 @@ class ChatActions:
             header.title = header.title or turns[0].request.title[:_LONGEST_TITLE]
             header.settings = self.controls.stored(values)
             visitor = self.app.visits.of_visitor(request)
-            conversation.stop_flag = visitor.begin(f"answer {conversation.folder.id}")
+            conversation.stop_flag = cast(
+                PageStop, visitor.begin(f"answer {conversation.folder.id}")
+            )
             start_answering(self.app.ask_workflow, conversation, turns)
 
     def _continued(self, conversation: Conversation, message: Message, options: AskOptions) -> Turn:
@@ -133,8 +136,8 @@ def _asked_again(
 ) -> AskRequest:
     """With the range, views and settings that the page now shows. A frame stays the same."""
     start, end = (last.start, None) if last.on_one_frame else _range_shown(conversation, message)
-    changes = {"start": start, "end": end, "also": conversation.also, "options": options}
-    return replace(last, resume=None, scanned=None, **changes)
+    afresh = replace(last, resume=None, scanned=None)
+    return replace(afresh, start=start, end=end, also=conversation.also, options=options)
 
 
 def _range_shown(conversation: Conversation, message: Message) -> tuple[Any, Any]:

@@ -64,7 +64,9 @@ class Controls:
             "system": self.system,
             "schema": self.schema,
         }
-        self.settings: set[Any] = set(self._named.values())
+        # Gradio hands over a set of inputs as a dict. Outputs need the same order in every run.
+        self.form = list(self._named.values())
+        self.settings = set(self.form)
         self.about_the_clip = [self.media_panel, self.timeline, self.strip, self.transcript]
 
     def options(self, values: Updates, *, with_schema: bool = False) -> AskOptions:
@@ -92,14 +94,11 @@ class Controls:
 
     def restored(self, stored: dict[str, Any]) -> Updates:
         """Leaves out a choice that this run of the app does not offer."""
+        given = {control: stored[name] for name, control in self._named.items() if name in stored}
         return {
-            control: stored[name]
-            for name, control in self._named.items()
-            if name in stored
-            and (
-                not isinstance(control, gr.Dropdown)
-                or stored[name] in dict(control.choices).values()
-            )
+            control: value
+            for control, value in given.items()
+            if not isinstance(control, gr.Dropdown) or any(value == v for _, v in control.choices)
         }
 
     def _add_conversation(self, calls: list[Callable[..., Any]]) -> None:

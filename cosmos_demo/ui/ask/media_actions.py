@@ -1,7 +1,7 @@
 """Open a video or picture as a new conversation, and show the clip of a stored one."""
 
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 import gradio as gr
 
 from cosmos_demo.errors import Stopped, UserError
-from cosmos_demo.events import Progress, Sampled
+from cosmos_demo.events import Event, Progress, Sampled
 from cosmos_demo.examples import Example
 from cosmos_demo.media import Clip, playable_preview, thumbnail_jpeg
 from cosmos_demo.media.preview import Preview
@@ -150,9 +150,8 @@ class MediaActions:
             if shown := self.conversations.shown(request):
                 options, header = self.controls.options(values), shown.header
                 stop = self.app.visits.of(request).begin("retime")
-                *_, sampled = self.app.ask_workflow.sample(shown.media, options, stop)
-                is_video = isinstance(sampled, Sampled) and not sampled.clip.is_picture
-                if is_video and sampled.clip.duration != header.duration:
+                clip = _clip_from(self.app.ask_workflow.sample(shown.media, options, stop))
+                if not clip.is_picture and clip.duration != header.duration:
                     paths = [shown.media, *shown.also]
                     yield from self._open(values, request, paths, header.name, header.suggestions)
                     return
@@ -274,12 +273,13 @@ class MediaActions:
             events = workflow.sample(
                 conversation.media, options, stop, header.start, header.end, also=also
             )
-            (clip,) = (event.clip for event in events if isinstance(event, Sampled))
+            clip = _clip_from(events)
             check(stop)
         except (Stopped, UserError):
             # A setting that cannot work is explained when a question is asked with it.
             return {}
-        strip = (conversation.folder, tuple(clip.times), clip.frames[0].shape, clip.warnings, also)
+        seen = (tuple(clip.times), clip.frames[0].shape, clip.warnings)
+        strip = (conversation.folder, also, options.model, seen)
         if page.conversation is not conversation:
             return {}
         updates = {controls.timeline: timeline | scan_view(workflow, conversation, options, clip)}
@@ -295,6 +295,10 @@ class MediaActions:
 
     def _failed(self, error: Exception) -> Updates:
         return self._panel().failed(describe_failure(error, self.app.profile))
+
+
+def _clip_from(events: Iterable[Event]) -> Clip:
+    return [event.clip for event in events if isinstance(event, Sampled)][-1]
 
 
 def _header(

@@ -53,7 +53,7 @@ def add_ask_tab(page: gr.Blocks, app: App) -> MediaActions:
     controls.media_panel.upload(media.open_upload, outputs=clip, **every)
     controls.media_panel.remove_view(media.remove_view, outputs=clip, **every)
     controls.examples.select(media.open_example, outputs=clip, **every)
-    shown = controls.transcript.select(media.show, outputs=[*clip, *controls.settings], **every)
+    shown = controls.transcript.select(media.show, outputs=[*clip, *controls.form], **every)
     shown.then(describe_model, **card)
     controls.timeline.select(media.pick_range, outputs=sampled, **every)
     controls.transcript.submit(chat.submit, outputs=controls.transcript, **every)
@@ -64,7 +64,9 @@ def add_ask_tab(page: gr.Blocks, app: App) -> MediaActions:
     for step in (retimed, offered):
         step.then(media.remember, **latest).then(media.resample, outputs=sampled, **latest)
     gr.on(
-        [each.input for each in controls.settings - {controls.source_fps}], media.remember, **latest
+        [each.input for each in controls.form if each is not controls.source_fps],
+        media.remember,
+        **latest,
     )
     # The answer that has just ended may have downloaded the model, or replaced the default.
     model_changes = [controls.model.input, controls.transcript.stop]

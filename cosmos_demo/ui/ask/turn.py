@@ -87,7 +87,7 @@ class Turn(Outcome):
         if self.request.scan and self.scanned_until is not None:
             self.request = replace(request, scanned=Found(tuple(self.found), self.scanned_until))
         else:
-            self.request = replace(request, resume=self.done and self.done.draft)
+            self.request = replace(request, resume=self.done.draft if self.done else None)
         self.failure, self.remedy, self.final_claims = "", "", None
         self.progress, self.is_replacing, self.running = Progress("Starting"), True, True
         self.revision += 1

@@ -61,7 +61,7 @@ def write_turn(folder: ConversationFolder, turn: Turn) -> None:
     request, schema = turn.request, turn.request.options.schema
     asked = _Asked(
         request.question,
-        request.task and request.task.name,
+        request.task.name if request.task else None,
         request.start,
         request.end,
         request.scan,

@@ -11,6 +11,7 @@ from cosmos_demo.workflows.report import progress_text, speed_line
 from cosmos_demo.workflows.summary import closing_notes, findings, has_timeline, scope, verdict
 
 _PROMPTED = "Its reasoning is prompted: it cannot think, so it is asked to describe the scene."
+_NO_BREAK = "\xa0"
 
 
 def turn_view(turn: Turn) -> dict[str, Any]:
@@ -79,7 +80,7 @@ def _plain_line(turn: Turn) -> str:
     parts = [] if turn.side else [turn.model_name]
     # A scan's windows, and the first part of a reply that went on, are not in these figures.
     if done and turn.is_complete and not (request.scan or request.resume):
-        parts.append(f"answered in {format_duration(_seconds(done))}")
+        parts.append(f"answered in {format_duration(_seconds(done)).replace(' ', _NO_BREAK)}")
     if done and done.tokens_per_second and turn.side:
         parts.append(f"{done.tokens_per_second:.1f} tokens/s")
     return " · ".join(filter(None, parts))

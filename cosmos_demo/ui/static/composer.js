@@ -33,7 +33,7 @@ async function send(message, typed = "") {
   if (sending) {
     // The same again is a key or a button that was pressed twice.
     if (typed !== sending.typed) {
-      showHint({ problem: "That was not sent, because another question was on its way.", remedy: "Ask again." });
+      showHint({ problem: "Not sent: another question was on its way.", remedy: "Ask again." });
     }
     return;
   }

@@ -16,6 +16,9 @@ const shownId = () => currentHead().id ?? "";
 // Each browser tab keeps its own. A new one goes on from the browser's last.
 const rememberedId = () => recall("conversation") ?? document.cookie.match(`(?:^|; )${COOKIE}=([\\w-]*)`)?.[1];
 
+const currentRun = () => replyOf(fetch(appUrl("healthz")).then(async (reply) => (await reply.json()).run));
+const runAtLoad = currentRun();
+
 function turnedTo(id, isFirst) {
   remember("conversation", id);
   // biome-ignore lint/suspicious/noDocumentCookie: cookieStore is missing on plain HTTP.
@@ -41,6 +44,9 @@ async function pollOnce() {
   const reply = await replyOf(server.poll({ token, remembered: rememberedId() }));
   if (!reply) {
     setText(part("trouble"), "The app cannot be reached. Nothing is lost: this page will go on when it can.");
+    // An app that came back as another version, or with other tabs, no longer knows this page's parts.
+    const [then, now] = await Promise.all([runAtLoad, currentRun()]);
+    if (then && now && then !== now && !(await replyOf(server.recent({})))) location.reload();
     return PAUSE_MS.unreachable;
   }
   const before = currentHead();
