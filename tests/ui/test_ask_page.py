@@ -55,7 +55,7 @@ def test_a_real_model_reasons_in_the_open_then_folds_and_answers(open_page, star
 def test_a_conversation_with_follow_up_retry_comparison_and_new(page_with, video):
     page = page_with(*THOUGHT)
     ask(page, "Too early?")
-    expect(page.locator(".hint")).to_contain_text("Add a clip")
+    expect(page.locator(".ask-tab .hint")).to_contain_text("Add a clip")
     expect(page.locator("#question textarea")).to_have_value("Too early?")
 
     upload(page, video)

@@ -17,6 +17,8 @@ from tests.support.scripted_server import HANG, Reply, ScriptedServer
 from tests.support.serving import free_port, served_by
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
+# What the browser and Gradio log when the link, the page or the app goes away during a request.
+CUT_OFF = ("net::ERR_", "AbortError", "Connection errored out", "status of 500", "status of 503")
 
 
 @pytest.fixture(scope="module")
@@ -48,8 +50,8 @@ def held_until(go_on, before, after):
 def test_a_running_answer_and_the_form_outlive_a_drop_back_and_an_example(open_page, url, server):
     go_on = threading.Event()
     server.chat(["The first 🚜."], held_until(go_on, "Half 🚜", " and whole."), ["So far", HANG])
-    page = open_page(url, expected=("ERR_INTERNET_DISCONNECTED", "ERR_NETWORK"), own_window=True)
-    box, hint = page.locator("#question textarea"), page.locator(".hint")
+    page = open_page(url, expected=CUT_OFF, own_window=True)
+    box, hint = page.locator("#question textarea"), page.locator(".ask-tab .hint")
     button(page, "Warehouse").click()
     choose(page, "Most frames", "4")
     page.locator(".timeline .from").fill("1")
@@ -135,7 +137,7 @@ def test_stop_retry_and_the_settings_that_a_question_takes(open_page, url, serve
     page.get_by_label("System prompt").fill("Be brief.")
     page.get_by_label("JSON Schema").fill('{"type": "object",')
     ask(page, "Count?")
-    expect(page.locator(".hint")).to_contain_text("not valid JSON")
+    expect(page.locator(".ask-tab .hint")).to_contain_text("not valid JSON")
     page.get_by_label("JSON Schema").fill('{"type": "object", "required": ["boxes"]}')
     server.chat(['{"boxes": 3}'])
     box.press("Enter")
@@ -171,7 +173,7 @@ def test_a_visitors_conversation_outlives_a_restart_and_is_theirs_alone(open_pag
     settings = Settings(browser=False, shared=True, port=free_port())
     server.chat(["For your eyes only."], ["Still here."])
     with running_app(settings, served_by(server.url)) as url:
-        page = open_page(url, expected=("ERR_", "status of 500"))
+        page = open_page(url, expected=CUT_OFF)
         upload(page, video)
         ask(page, "Mine?")
         expect_answers(page, "For your eyes only.")
@@ -207,6 +209,6 @@ def test_a_visitors_conversation_outlives_a_restart_and_is_theirs_alone(open_pag
 
         shutil.rmtree(folder)  # As expiry does.
         page.evaluate("dispatchEvent(new Event('focus'))")
-        expect(page.locator(".hint")).to_contain_text("has expired")
+        expect(page.locator(".ask-tab .hint")).to_contain_text("has expired")
         expect(page.locator("#ask-media .invite")).to_be_visible()
         expect(page.locator(".turn")).to_have_count(0)

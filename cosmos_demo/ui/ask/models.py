@@ -8,6 +8,7 @@ from cosmos_demo.catalog.reasoners import Reasoner
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.engines.planner import join_via
 from cosmos_demo.errors import UserError
+from cosmos_demo.profiles import Profile
 from cosmos_demo.ui.models import ModelMenu, model_card
 from cosmos_demo.ui.offer import NO_OFFER, offer_view
 from cosmos_demo.workflows.cpu_advice import budget_sentence, cosmos_offer
@@ -16,7 +17,7 @@ from cosmos_demo.workflows.report import reasoner_name
 ReasonerMenu = ModelMenu[Reasoner]
 
 
-def reasoner_card(manager: Manager, menu: ReasonerMenu, model: Reasoner) -> str:
+def reasoner_card(manager: Manager, menu: ReasonerMenu, model: Reasoner, profile: Profile) -> str:
     stand_in = model.family.stand_in
     # Beside a server, a local model must not wait for the server to say what its own is.
     may_be_default = menu.initial is None and menu.served == is_served(model)
@@ -26,7 +27,9 @@ def reasoner_card(manager: Manager, menu: ReasonerMenu, model: Reasoner) -> str:
         summary = "A small general model, not Cosmos." if stand_in else ""
     if sized := budget_sentence(manager, model):
         summary += f" {sized} “Model and settings” can raise that."
-    return model_card(manager, model, "stand-in" if stand_in else "", summary, "question")
+    return model_card(
+        manager, model, "stand-in" if stand_in else "", summary, "question", profile=profile
+    )
 
 
 def reasoner_offer(manager: Manager, menu: ReasonerMenu, model: Reasoner) -> dict[str, Any]:

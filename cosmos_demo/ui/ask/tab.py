@@ -32,9 +32,9 @@ def add_ask_tab(page: gr.Blocks, app: App) -> MediaActions:
             model = manager.reasoner(menu.allowed(name))
             offer = reasoner_offer(manager, menu, model)
             choices = compare_choices(manager, menu, name or "", model)
-            return reasoner_card(manager, menu, model)
+            return reasoner_card(manager, menu, model, app.profile)
 
-        return card_or_error(card), offer, {"choices": choices}
+        return card_or_error(card, app.profile), offer, {"choices": choices}
 
     def take_offer(event: gr.EventData) -> str | None:
         return menu.allowed(str(event._data.get("name")))
