@@ -131,7 +131,7 @@ def test_an_example_plays_and_its_result_can_be_reproduced_saved_and_deleted(ope
     upload(page, EXAMPLES / "warehouse.jpg", "generate-media")
     expect(page.locator(".caution")).to_contain_text("will turn this one into coloured shapes")
     button(page, "Expand my prompt").click()
-    expect(page.locator("#prompt .hint")).to_contain_text("would make its results worse")
+    expect(page.locator("#prompt .advice")).to_contain_text("would make its results worse")
 
 
 def test_a_run_and_its_form_outlive_a_reload_back_and_a_lost_connection(open_tab, gallery, hold):
@@ -167,7 +167,7 @@ def test_a_run_and_its_form_outlive_a_reload_back_and_a_lost_connection(open_tab
 def test_on_a_phone_no_double_click_starts_or_stops_a_run(open_tab, gallery, hold, steps):
     page = open_tab(viewport=PHONE, color_scheme="dark")
     button(page, "Generate").click()
-    expect(page.locator("#prompt .hint")).to_contain_text("Describe what you would like")
+    expect(page.locator("#prompt .advice")).to_contain_text("Describe what you would like")
     button(page, "Bounce").click()
     expect(button(page, "Generate")).to_be_in_viewport(ratio=1)
     button(page, "Generate").dblclick()
@@ -175,7 +175,7 @@ def test_on_a_phone_no_double_click_starts_or_stops_a_run(open_tab, gallery, hol
     expect(page.locator(".result-panel .status")).to_contain_text(re.compile(r"of 8, .+ left"))
     expect(button(page, "Stop")).to_be_in_viewport(ratio=1)
     field(page, "Prompt").press("Control+Enter")
-    expect(page.locator("#prompt .hint")).to_contain_text("One thing at a time")
+    expect(page.locator("#prompt .advice")).to_contain_text("One thing at a time")
 
     with page.expect_response(lambda reply: '"stop":true' in (reply.request.post_data or "")):
         button(page, "Stop").dblclick()
@@ -231,7 +231,7 @@ def test_takes_are_ranked_only_as_far_as_they_were_scored_and_keep_their_scores(
 
 def test_imagine_waits_for_a_run_and_never_loses_the_users_words(open_tab, server, hold):
     page = open_tab()
-    prompt, hint = field(page, "Prompt"), page.locator("#prompt .hint")
+    prompt, hint = field(page, "Prompt"), page.locator("#prompt .advice")
 
     def imagine(*reply):
         server.chat(reply)
@@ -312,15 +312,15 @@ def test_cosmos_expands_prompts_explains_the_impossible_and_compares_bf16_with_n
     steps.before = lambda: gate.wait(90)
     button(page, "Generate").click()
     button(page, "Expand my prompt").click()
-    expect(page.locator("#prompt .hint")).to_contain_text("One thing at a time")
+    expect(page.locator("#prompt .advice")).to_contain_text("One thing at a time")
     expect(prompt).to_have_value("A kite.")
     gate.set()
     rows = page.locator(".comparison tbody tr")
     expect(rows).to_have_text(
         [
-            re.compile(r"Time([\d.]+ s){2}"),
-            re.compile(r"Model’s memory(\d+ [kM]B){2}"),
-            "Weights16-bit (BF16)4-bit (NVFP4)",
+            re.compile(r"[\d.]+ sTime[\d.]+ s"),
+            re.compile(r"\d+ [kM]BModel’s memory\d+ [kM]B"),
+            "16-bit (BF16)Weights4-bit (NVFP4)",
         ]
     )
     expect(page.locator(".result-panel .player")).to_have_count(2)
@@ -380,7 +380,7 @@ def test_on_a_cpu_a_failed_download_leads_back_to_pocket_and_a_good_one_to_a_pic
     expect(offer).to_contain_text("takes about 3 min.")
 
 
-def test_on_a_shared_app_a_visitor_has_their_own_run_and_results(
+def test_on_a_shared_app_a_visitor_has_their_own_run_and_results_also_after_a_restart(
     open_page, start_app, server, hold
 ):
     url = start_app(manager=served_by(server.url), shared=True)
@@ -400,3 +400,8 @@ def test_on_a_shared_app_a_visitor_has_their_own_run_and_results(
     expect(second.locator("#gallery .title")).to_have_text(["A red ball."])
     assert Gallery(home() / "gallery").ids() == []
     assert len(list(home().glob("visitors/*/*/result.*"))) == 2
+
+    restarted = open_generate(open_page(start_app(manager=served_by(server.url), shared=True)))
+    restarted.locator("#gallery .tile").click()
+    button(restarted, "Reproduce").click()
+    expect(restarted.locator("#gallery .title")).to_have_text(["A blue square."] * 2)

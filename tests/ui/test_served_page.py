@@ -56,7 +56,7 @@ def test_every_tab_waits_for_its_server_and_then_runs_on_it(
         ["Pocket (miniature)", "Cosmos3-Nano"]
     )
     expect(page.locator(".comparison tr", has_text="Weights")).to_contain_text("Not reported")
-    expect(page.locator(".comparison tr", has_text="Size")).to_contain_text("128×128832×480")
+    expect(page.locator(".comparison tr", has_text="Size")).to_contain_text("128×128Size832×480")
     expect(page.locator(".comparison .sentence")).to_contain_text("the work was not the same")
     button(page, "Reproduce").click()
     expect(page.locator("#gallery .tile")).to_have_count(5)

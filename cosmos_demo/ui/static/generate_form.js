@@ -146,10 +146,10 @@ function generateForm({ kept, keep, call, insist, drawTiles, start, isFree }) {
   }
 
   function hint(text, error) {
-    setText(part("hint"), text);
+    setText(part("advice"), text);
     showError(part("error", box), error);
     if (text || error)
-      requestAnimationFrame(() => part(error ? "error" : "hint", box).scrollIntoView({ block: "nearest" }));
+      requestAnimationFrame(() => part(error ? "error" : "advice", box).scrollIntoView({ block: "nearest" }));
   }
 
   function changed() {

@@ -41,16 +41,18 @@ function generateResults({ kept, keep, insist, drawTiles, start, isFree, form })
   }
 
   function drawComparison({ sides, rows, sentence }) {
-    drawList(own("sides"), [null, ...sides], (side) => {
+    // The names go in the middle, so that each model's figures are under its picture.
+    drawList(own("sides"), [sides[0], null, sides[1]], (side) => {
       if (!side) return document.createElement("td");
       const heading = copyOf("side");
       Object.assign(heading.firstChild, { textContent: side.model, name: side.id, onclick: () => choose(side.id) });
       return heading;
     });
-    drawList(own("measures"), rows, ([name, ...values]) => {
+    drawList(own("measures"), rows, ([name, left, right]) => {
       const row = document.createElement("tr");
+      row.insertCell().textContent = left;
       row.append(Object.assign(document.createElement("th"), { scope: "row", textContent: name }));
-      for (const value of values) row.insertCell().textContent = value;
+      row.insertCell().textContent = right;
       return row;
     });
     setText(own("sentence"), sentence);
