@@ -15,7 +15,7 @@ ANSWERS = {
     "events": '[{"start": 0.5, "end": 1.5, "caption": "It moves"}]',
     "locate": '[{"bbox_2d": [100, 200, 300, 400], "label": "block"}]',
     "trajectory": '[{"point_2d": [100, 200], "label": "gripper trajectory"}]',
-    "safe": "Yes",
+    "safe": "The situation is safe.",
 }
 
 
