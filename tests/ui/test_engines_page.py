@@ -87,7 +87,8 @@ def test_on_a_space_visitors_can_change_nothing_and_see_nothing_that_is_for_the_
     expect(engines_tab(page, "Pocket").locator(".runs")).to_have_text("4-bit, on the CPU")
     expect(page.locator(".engines .lead")).to_contain_text("A model is not available.")
     expect(page.locator("#engines button")).to_have_count(0)
-    said = " ".join(page.locator("#engines, .generate-tab, .terms").all_text_contents())
+    expect(page.locator(".model-card").first).to_contain_text("not available")
+    said = " ".join(page.locator("#engines, .model-card, .terms").all_text_contents())
     assert not [secret for secret in (address, "HF_TOKEN", "sudo") if secret in said]
 
     components = page.request.get(f"{url}config").json()["components"]
