@@ -10,7 +10,7 @@ import gradio as gr
 
 from cosmos_demo.errors import Outage, Stopped, UserError
 from cosmos_demo.events import Progress
-from cosmos_demo.profiles import LOCAL, Profile
+from cosmos_demo.profiles import Profile
 from cosmos_demo.workflows.report import progress_text
 
 _log = logging.getLogger("cosmos_demo")
@@ -30,7 +30,7 @@ _FOR_THE_OWNER = re.compile(
 _TRY_LATER = "Please try again in a moment."
 
 
-def describe_failure(error: Exception, profile: Profile = LOCAL) -> dict[str, str]:
+def describe_failure(error: Exception, profile: Profile) -> dict[str, str]:
     """A `problem` and a `remedy` to show. Anything but a `UserError` is a bug, and only logged."""
     if not isinstance(error, UserError):
         _log.error("A request failed", exc_info=error)
@@ -74,7 +74,7 @@ def _log_once(text: str) -> None:
 
 
 @contextmanager
-def api_errors(profile: Profile = LOCAL) -> Iterator[None]:
+def api_errors(profile: Profile) -> Iterator[None]:
     """`gr.Error` is the only exception whose text reaches a client."""
     try:
         yield

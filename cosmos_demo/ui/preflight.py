@@ -41,7 +41,7 @@ def shared_camera(settings: Settings) -> SharedCamera | None:
 
 
 def owner_notes(settings: Settings) -> list[str]:
-    notes = [token_note(settings)]
+    notes = [_token_note(settings)]
     if not settings.guardrail:
         notes.append("The guardrail is off: prompts are not screened.")
     if not (is_loopback(settings.host) or settings.auth or on_a_space()):
@@ -53,7 +53,7 @@ def owner_notes(settings: Settings) -> list[str]:
     return list(filter(None, notes))
 
 
-def token_note(settings: Settings) -> str:
+def _token_note(settings: Settings) -> str:
     if not on_a_space() or settings.model or has_token():
         return ""
     return (
