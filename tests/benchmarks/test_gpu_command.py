@@ -92,14 +92,17 @@ def test_errors_and_memory_fail_the_command_and_a_missed_speed_does_not(tmp_path
 def test_tensorrts_group_passes_on_a_sound_engine_and_fails_on_a_wrong_one(tensorrt, tmp_path):
     def verdicts(name):
         (tmp_path / name).mkdir()
-        bench = Bench(gpu_on_the_cpu((8, 6)), True, tmp_path / name)
+        bench = Bench(gpu_on_the_cpu((12, 0)), True, tmp_path / name)
         results = import_module("benchmarks.gpu.checks.tensorrt").run(bench)
-        return {each.verdict for each in results} & {"passed", "failed"}
+        return [each.verdict for each in results if "error" in each.measure]
 
-    def forget_the_mask(graph):
+    def attend_to_the_padding(graph):
         for node in graph.node:
-            node.op_type = "And" if node.op_type == "Or" else node.op_type
+            if node.op_type == "Or":
+                node.op_type = "And"
+            elif "text_mask" in node.input:
+                node.input[:] = reversed(node.input)
 
-    assert verdicts("sound") == {"passed"}
-    tensorrt.tamper = forget_the_mask
-    assert verdicts("wrong") == {"failed"}
+    assert verdicts("sound") == ["passed", "passed"]
+    tensorrt.tamper = attend_to_the_padding
+    assert verdicts("wrong") == ["failed", "failed"]

@@ -40,9 +40,9 @@ def install(monkeypatch):
     return bindings
 
 
-def gpu_on_the_cpu(capability=(8, 9), version=None):
+def gpu_on_the_cpu(capability=(8, 9), version=None, device="cpu"):
     memory = Memory(8 * 10**9, 8 * 10**9)
-    gpu = Gpu("Test GPU", capability, memory, device="cpu")
+    gpu = Gpu("Test GPU", capability, memory, device=device)
     return Hardware(
         memory, gpu, tensorrt=Runtime(RTX, version) if version else installed_runtime(RTX)
     )

@@ -13,6 +13,7 @@ from cosmos_demo.catalog.reasoners import REASON2_2B
 def readers_of_the_past(decoder, capability):
     """How many kernels of each type take the KV cache. All but a "gemm" write it out again."""
     (trt, log), lines = bindings(RTX), []
+    as_usual = log.log
 
     class Builder(trt.Builder):
         def create_builder_config(self):
@@ -21,6 +22,7 @@ def readers_of_the_past(decoder, capability):
             return config
 
     def keep(self, severity, message):
+        as_usual(severity, message)
         lines.extend(message.splitlines())
 
     with patch.object(trt, "Builder", Builder), patch.object(type(log), "log", keep):

@@ -2,19 +2,25 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 from importlib.util import find_spec
 from types import SimpleNamespace
 
 import torch
 
 from benchmarks.gpu.bench import Bench, Skip
+from benchmarks.gpu.generators import RandomGenerator
 from benchmarks.gpu.reasoners import random_clip, random_reasoner
 from benchmarks.gpu.results import Result
 from cosmos_demo.backends.agreement import trace
 from cosmos_demo.backends.tensorrt import plans
+from cosmos_demo.backends.tensorrt.check import MOST_DENOISER_ERROR
+from cosmos_demo.backends.tensorrt.limits import profile_for
 from cosmos_demo.backends.tensorrt.store import engine_folder_for
 from cosmos_demo.backends.torch.network import TorchNetwork
+from cosmos_demo.catalog.generators import NANO_NVFP4
 from cosmos_demo.catalog.reasoners import REASON2_2B, Reasoner, Sampling
+from cosmos_demo.models.generators.towers import Rotation, run_generation_layer
 from cosmos_demo.models.loaded import LoadRequest, release_memory
 from cosmos_demo.models.plan import Plan
 from cosmos_demo.models.reasoners.job import ReasonJob
@@ -24,6 +30,7 @@ from cosmos_demo.run import RunContext
 SECONDS = 130
 # Unrelated logits differ by 1.4.
 _MOST_ERROR = {"fp8": 0.4, "bf16": 0.1, "fp16": 0.1}
+_DENOISER_LAYERS = 4
 
 
 def run(bench: Bench) -> Iterator[Result]:
@@ -34,6 +41,11 @@ def run(bench: Bench) -> Iterator[Result]:
     if not find_spec("onnx"):
         raise Skip("onnx is not installed.")
     yield from _reasoner(bench)
+    release_memory()
+    if reason := plans.obstacle(NANO_NVFP4, bench.hardware):
+        yield Result("The denoiser", reason, verdict="skipped")
+    else:
+        yield from _denoiser(bench)
 
 
 def _reasoner(bench: Bench) -> Iterator[Result]:
@@ -69,6 +81,48 @@ def _reasoner(bench: Bench) -> Iterator[Result]:
     yield bench.speedup("A clip and 256 tokens, against the stock model", *times, 4)
     held = _used_bytes(bench) - before if bench.device == "cuda" else None
     yield bench.memory("Memory that the reasoner holds", held, plan.footprint.total)
+
+
+@torch.inference_mode()
+def _denoiser(bench: Bench) -> Iterator[Result]:
+    """A few layers, on a draft picture's latents. The `generator` group checks their peer."""
+    from cosmos_demo.backends.tensorrt.engine import TensorRtEngine
+    from cosmos_demo.backends.tensorrt.generator import denoise
+    from cosmos_demo.backends.tensorrt.runtime import compile_engine
+    from cosmos_demo.graphs.denoiser import write_denoiser
+
+    runtime, gpu = bench.hardware.tensorrt, bench.hardware.gpu
+    assert runtime is not None
+    assert gpu is not None
+    transformer = RandomGenerator(bench).transformer(torch.nn.Module.cpu)
+    transformer.layers = layers = transformer.layers[:_DENOISER_LAYERS]
+    graph, plan = bench.scratch / "denoiser.onnx", bench.scratch / "denoiser.engine"
+    write_denoiser(graph, transformer, bench.dtype, lambda done: None)
+    compile_engine(runtime, gpu.capability, graph, plan, profile_for(NANO_NVFP4), lambda _: True)
+    engine, config = TensorRtEngine(runtime, plan), transformer.config
+    layers.to(bench.device)
+
+    def noise(*shape: int) -> torch.Tensor:
+        return torch.randn(shape, device=bench.device, dtype=bench.dtype)
+
+    latents, text = (6, 20) if bench.tiny else (390, 1400)
+    # Small, so that what the layers add to it is not lost in rounding.
+    hidden, angles = noise(latents, config.hidden_size) / 1000, noise(latents, config.head_dim)
+    rotation = Rotation(angles.cos(), angles.sin())
+    states = noise(len(layers), 2, text, config.num_key_value_heads, config.head_dim)
+
+    def in_torch() -> torch.Tensor:
+        result = hidden
+        for layer, state in zip(layers, states, strict=True):
+            result = run_generation_layer(layer, result, rotation, state)
+        return result
+
+    in_engine = partial(denoise, engine, hidden, rotation, states)
+    expected, found = (way().float() - hidden for way in (in_torch, in_engine))
+    error = float((found - expected).norm() / expected.norm())
+    yield bench.at_most("The denoiser: error against PyTorch", error, MOST_DENOISER_ERROR)
+    times = bench.seconds(in_engine), bench.seconds(in_torch)
+    yield bench.speedup("The denoiser's layers, against PyTorch", *times, 1)
 
 
 def _first_plan(bench: Bench, row: Reasoner) -> Plan:

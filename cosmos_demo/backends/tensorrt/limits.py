@@ -53,6 +53,8 @@ def profile_for(model: Reasoner | Generator) -> Profile:
 
 
 def check_recipe(model: Generator, recipe: Recipe) -> None:
+    if cores := recipe.tensor_cores:
+        raise BeyondLimits(f"The TensorRT engine does not use {cores.upper()} tensor cores.")
     tokens = latent_tokens((recipe.width, recipe.height), recipe.frames)
     tokens += _sound_tokens(recipe.frames, recipe.fps) if recipe.sound else 0
     check_within(profile_for(model), "latents", tokens, "tokens of video and sound")

@@ -15,7 +15,7 @@ from onnx import TensorProto
 
 from cosmos_demo.backends import agreement
 from cosmos_demo.backends.agreement import check_questions
-from cosmos_demo.backends.base import BuildRequest
+from cosmos_demo.backends.base import BeyondLimits, BuildRequest
 from cosmos_demo.backends.store import MANIFEST, RUNTIME_CACHE
 from cosmos_demo.backends.tensorrt import calibration, check, limits
 from cosmos_demo.backends.tensorrt.reasoner import TensorRtNetwork
@@ -29,6 +29,7 @@ from cosmos_demo.settings import home
 from tests.support import generating
 from tests.support.asking import answer, events_of, job, noise_clip
 from tests.support.onnx_tensorrt import gpu_on_the_cpu
+from tests.support.shadow_device import shadow_device
 
 pytestmark = pytest.mark.slow
 
@@ -280,7 +281,8 @@ def test_the_denoisers_engine_gives_pytorchs_picture(generator, tensorrt, kind):
     assert all(
         shapes["text"][2] == limits.bucket(shapes["text"][2]) for shapes in tensorrt.compiled
     )
-    made = generating.events_of(manager, folder, asked)[-1]
+    with shadow_device(capability=(12, 0)) as tensorrt.device:
+        made = generating.events_of(on((12, 0), device="cuda"), folder, asked)[-1]
     assert (made.backend, made.precision) == ("tensorrt", "nvfp4")
     assert np.abs(made.frames.astype(int) - expected).mean() < 1.5
 
@@ -301,3 +303,5 @@ def test_a_video_beyond_the_denoisers_limits_runs_on_pytorch():
     large = generating.job("video", width=256, height=256, frames=17, steps=1)
     events = generating.events_of(manager, "pocket", large)
     assert ("So it runs on PyTorch" in notes(events), events[-1].backend) == (True, "fake-quant")
+    with pytest.raises(BeyondLimits, match="does not use FP8 tensor cores"):
+        limits.check_recipe(manager.generator("pocket"), replace(large.recipe, tensor_cores="fp8"))

@@ -38,9 +38,9 @@ REAL_SIZES = {"PAGE_TOKENS": limits.PAGE_TOKENS, "PIECE_TOKENS": limits.PIECE_TO
 @pytest.fixture
 def engine_for(tensorrt, manager, tmp_path):
     def build(folder, context_tokens=16384, device="cpu", module=RTX):
-        model, hardware = manager.reasoner(str(folder)), gpu_on_the_cpu()
+        model, hardware = manager.reasoner(str(folder)), gpu_on_the_cpu(device=device)
         model = replace(model, family=replace(model.family, context_tokens=context_tokens))
-        gpu, runtime = replace(hardware.gpu, device=device), Runtime(module, "10.13")
+        runtime = Runtime(module, "10.13")
         if not tensorrt.built:
             weights = load_model("tiny", folder, None, "cpu")
             tower = adapter_for(model.family).vision_tower(weights)
@@ -51,7 +51,7 @@ def engine_for(tensorrt, manager, tmp_path):
                 plan, profile = graph.with_suffix(".engine"), limits.profile_for(model)
                 compile_engine(runtime, (8, 9), graph, plan, profile, bool)
         plan = Plan("tensorrt", "fp32", True, "", Footprint(0, 0, 0))
-        load = LoadRequest(folder, plan, replace(hardware, gpu=gpu, tensorrt=runtime))
+        load = LoadRequest(folder, plan, replace(hardware, tensorrt=runtime))
         return load_engine(model, load, tmp_path)
 
     return build
