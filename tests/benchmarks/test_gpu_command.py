@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from importlib import import_module, metadata
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import pytest
 from benchmarks.gpu import command, supervisor
 from benchmarks.gpu.bench import Bench
 from benchmarks.gpu.results import Result
+from cosmos_demo.hardware import Memory
 from scripts.gather_gpu_wheels import NEEDED, ON_THE_MACHINE, with_dependencies
 from tests.support.machines import cpu
 from tests.support.onnx_tensorrt import gpu_on_the_cpu
@@ -41,7 +43,7 @@ def test_tiny_passes_with_nothing_but_torch_and_the_gathered_wheels(tmp_path):
     assert f"with random weights on: {found['machine']['name']}" in ran.stdout
     assert {each["group"] for each in found["results"]} == set(command.GROUPS)
     passed = {each["group"] for each in found["results"] if each["verdict"] == "passed"}
-    assert passed == set(command.GROUPS) - {"device", "tensorrt"}
+    assert passed == set(command.GROUPS) - {"device", "tensorrt", "tensorrt_fp8"}
 
 
 def test_the_groups_fit_in_eight_minutes():
@@ -90,10 +92,11 @@ def test_errors_and_memory_fail_the_command_and_a_missed_speed_does_not(tmp_path
 
 @pytest.mark.slow
 def test_tensorrts_group_passes_on_a_sound_engine_and_fails_on_a_wrong_one(tensorrt, tmp_path):
-    def verdicts(name):
+    def verdicts(name, group="tensorrt"):
         (tmp_path / name).mkdir()
-        bench = Bench(gpu_on_the_cpu((12, 0)), True, tmp_path / name)
-        results = import_module("benchmarks.gpu.checks.tensorrt").run(bench)
+        gpu = replace(gpu_on_the_cpu().gpu, capability=(12, 0), memory=Memory(2**35, 2**35))
+        bench = Bench(replace(gpu_on_the_cpu(), gpu=gpu), True, tmp_path / name)
+        results = import_module(f"benchmarks.gpu.checks.{group}").run(bench)
         return [each.verdict for each in results if "error" in each.measure]
 
     def attend_to_the_padding(graph):
@@ -104,5 +107,6 @@ def test_tensorrts_group_passes_on_a_sound_engine_and_fails_on_a_wrong_one(tenso
                 node.input[:] = reversed(node.input)
 
     assert verdicts("sound") == ["passed", "passed"]
+    assert verdicts("fp8", "tensorrt_fp8") == ["passed"]
     tensorrt.tamper = attend_to_the_padding
     assert verdicts("wrong") == ["failed", "failed"]

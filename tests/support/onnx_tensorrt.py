@@ -9,6 +9,7 @@ import functools
 import math
 import pickle
 import sys
+from dataclasses import replace
 from types import SimpleNamespace
 
 import ml_dtypes
@@ -19,9 +20,12 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
+from cosmos_demo.backends.agreement import check_questions
 from cosmos_demo.backends.tensorrt import engine, limits, runtime
 from cosmos_demo.backends.tensorrt.versions import CLASSIC, RTX, installed_runtime
+from cosmos_demo.catalog.reasoners import REASON2
 from cosmos_demo.hardware import Gpu, Hardware, Memory, Runtime
+from cosmos_demo.run import RunContext
 from tests.support.shadow_cuda import cuda_runtime
 
 
@@ -34,10 +38,26 @@ def install(monkeypatch):
         monkeypatch.setattr(module, "bindings", fresh)
     monkeypatch.setattr(limits, "PAGE_TOKENS", 128)
     monkeypatch.setattr(limits, "PIECE_TOKENS", 48)
+    _shorten_the_check(monkeypatch)
     played = cuda_runtime(device=None)
     for name in ("Stream", "current_stream"):
         monkeypatch.setattr(torch.cuda, name, played[name])
     return bindings
+
+
+def _shorten_the_check(monkeypatch):
+    from cosmos_demo.backends.tensorrt import calibration, check
+
+    full_size, small = check._at_full_size, replace(REASON2, frames=6, total_pixels=64 * 1024)
+    monkeypatch.setattr(check, "_at_full_size", lambda clip, family: full_size(clip, small))
+    monkeypatch.setattr(check, "check_questions", lambda *_: list(_two_short_questions()))
+    monkeypatch.setattr(check, "_TIMED_PASSES", 1)
+    monkeypatch.setattr(calibration, "SCENES", calibration.SCENES[:2])
+
+
+@functools.cache
+def _two_short_questions():
+    return check_questions(RunContext(), frames=4, side=128, tokens=12, clips=2)
 
 
 def gpu_on_the_cpu(capability=(8, 9), version=None, device="cpu"):

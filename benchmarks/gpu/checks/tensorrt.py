@@ -1,4 +1,4 @@
-"""TensorRT's engines against the stock model in PyTorch: results, speed and memory."""
+"""TensorRT's 16-bit reasoner and its denoiser against PyTorch: results, speed and memory."""
 
 import time
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ from cosmos_demo.backends.tensorrt.limits import profile_for
 from cosmos_demo.backends.tensorrt.store import engine_folder_for
 from cosmos_demo.backends.torch.network import TorchNetwork
 from cosmos_demo.catalog.generators import NANO_NVFP4
-from cosmos_demo.catalog.reasoners import REASON2_2B, Reasoner, Sampling
+from cosmos_demo.catalog.reasoners import REASON2_2B, Sampling
 from cosmos_demo.models.generators.towers import Rotation, run_generation_layer
 from cosmos_demo.models.loaded import LoadRequest, release_memory
 from cosmos_demo.models.plan import Plan
@@ -27,20 +27,14 @@ from cosmos_demo.models.reasoners.job import ReasonJob
 from cosmos_demo.models.reasoners.prompt import Prompter
 from cosmos_demo.run import RunContext
 
-SECONDS = 130
+SECONDS = 100
 # Unrelated logits differ by 1.4.
-_MOST_ERROR = {"fp8": 0.4, "bf16": 0.1, "fp16": 0.1}
+_MOST_ERROR = 0.1
 _DENOISER_LAYERS = 4
 
 
 def run(bench: Bench) -> Iterator[Result]:
-    if reason := plans.obstacle(REASON2_2B, bench.hardware):
-        raise Skip(reason)
-    if bench.hardware.tensorrt is None:
-        raise Skip(f"TensorRT is not installed: {plans.install_command(bench.hardware)}")
-    if not find_spec("onnx"):
-        raise Skip("onnx is not installed.")
-    yield from _reasoner(bench)
+    yield from check_reasoner(bench, bench.arithmetic, _MOST_ERROR)
     release_memory()
     if reason := plans.obstacle(NANO_NVFP4, bench.hardware):
         yield Result("The denoiser", reason, verdict="skipped")
@@ -48,8 +42,8 @@ def run(bench: Bench) -> Iterator[Result]:
         yield from _denoiser(bench)
 
 
-def _reasoner(bench: Bench) -> Iterator[Result]:
-    """In the precision that `cosmos-demo build` tries first."""
+def check_reasoner(bench: Bench, precision: str, most_error: float) -> Iterator[Result]:
+    plan = _plan_in(bench, precision)
     from cosmos_demo.backends.tensorrt.export import Export
     from cosmos_demo.backends.tensorrt.loading import load_engine
 
@@ -65,7 +59,7 @@ def _reasoner(bench: Bench) -> Iterator[Result]:
     del made, peer
     release_memory()
 
-    plan, started = _first_plan(bench, row), time.perf_counter()
+    started = time.perf_counter()
     stored = engine_folder_for(row, source, plan.precision, hardware, bench.scratch / "engines")
     export = Export(row, source, plan.precision, hardware, hardware, RunContext())
     export.into(stored, keep_graphs=False)
@@ -76,7 +70,7 @@ def _reasoner(bench: Bench) -> Iterator[Result]:
     engine = load_engine(row, LoadRequest(source, plan, hardware), stored.folder)
     own = trace(engine, [job, job], leader, lambda done: None)
     error = float((own.logits - leader.logits).norm() / leader.logits.norm())
-    yield bench.at_most("Logits: error against the stock model", error, _MOST_ERROR[plan.precision])
+    yield bench.at_most("Logits: error against the stock model", error, most_error)
     times = own.seconds_for_an_answer, leader.seconds_for_an_answer
     yield bench.speedup("A clip and 256 tokens, against the stock model", *times, 4)
     held = _used_bytes(bench) - before if bench.device == "cuda" else None
@@ -125,13 +119,17 @@ def _denoiser(bench: Bench) -> Iterator[Result]:
     yield bench.speedup("The denoiser's layers, against PyTorch", *times, 1)
 
 
-def _first_plan(bench: Bench, row: Reasoner) -> Plan:
-    precision = plans.default_precisions(row, bench.hardware)[0]
-    offered = plans.plans(row, bench.hardware, plans.as_if_built([precision]))
-    plan = next(each for each in offered if each.precision == precision)
-    if not (plan.runs or bench.tiny):
-        raise Skip(plan.reason)
-    return plan
+def _plan_in(bench: Bench, precision: str) -> Plan:
+    if reason := plans.obstacle(REASON2_2B, bench.hardware):
+        raise Skip(reason)
+    if bench.hardware.tensorrt and not find_spec("onnx"):
+        raise Skip("onnx is not installed.")
+    for plan in plans.plans(REASON2_2B, bench.hardware, plans.as_if_built([precision])):
+        if plan.precision == precision:
+            if not plan.runs:
+                raise Skip(plan.reason)
+            return plan
+    raise Skip(f"This GPU has no {precision.upper()}.")
 
 
 def _used_bytes(bench: Bench) -> int:

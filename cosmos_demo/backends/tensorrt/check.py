@@ -126,7 +126,8 @@ class _Passes(NamedTuple):
 
 
 def _first_passes(engine: Any, recipes: list[Recipe], report: Report) -> list[_Passes]:
-    tower, found = engine.text_cache.run_tower, []
+    tower = engine.text_cache.run_tower
+    found: list[_Passes] = []
     branches: list[_Passes] = []
 
     def measured(hidden: torch.Tensor, *others: Any) -> torch.Tensor:

@@ -1,6 +1,5 @@
 """From `build` to an answer through the manager, with engines that run on onnxruntime."""
 
-import functools
 import gc
 import json
 import shutil
@@ -14,17 +13,16 @@ import torch
 from onnx import TensorProto
 
 from cosmos_demo.backends import agreement
-from cosmos_demo.backends.agreement import check_questions
 from cosmos_demo.backends.base import BeyondLimits, BuildRequest
 from cosmos_demo.backends.store import MANIFEST, RUNTIME_CACHE
-from cosmos_demo.backends.tensorrt import calibration, check, limits
+from cosmos_demo.backends.tensorrt import check, limits
+from cosmos_demo.backends.tensorrt.check import _at_full_size
 from cosmos_demo.backends.tensorrt.reasoner import TensorRtNetwork
 from cosmos_demo.backends.tensorrt.versions import TensorRtFailure
-from cosmos_demo.catalog.reasoners import FAMILIES, REASON2
+from cosmos_demo.catalog.reasoners import REASON2
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Note
-from cosmos_demo.run import RunContext
 from cosmos_demo.settings import home
 from tests.support import generating
 from tests.support.asking import answer, events_of, job, noise_clip
@@ -32,11 +30,6 @@ from tests.support.onnx_tensorrt import gpu_on_the_cpu
 from tests.support.shadow_device import shadow_device
 
 pytestmark = pytest.mark.slow
-
-
-@functools.cache
-def two_short_questions():
-    return check_questions(RunContext(), frames=4, side=128, tokens=12, clips=2)
 
 
 @pytest.fixture(autouse=True)
@@ -47,15 +40,6 @@ def clock(tensorrt, steps, monkeypatch):
     for module in (agreement, check):
         monkeypatch.setattr(module, "time", clock)
     return clock
-
-
-@pytest.fixture(autouse=True)
-def _short_check(monkeypatch):
-    monkeypatch.setattr(check, "check_questions", lambda *_: list(two_short_questions()))
-    monkeypatch.setattr(check, "_TIMED_PASSES", 1)
-    monkeypatch.setattr(calibration, "SCENES", calibration.SCENES[:2])
-    for name, family in FAMILIES.items():
-        monkeypatch.setitem(FAMILIES, name, replace(family, frames=6, total_pixels=128 * 1024))
 
 
 def on(capability=(8, 9), backend=None, **more):
@@ -105,7 +89,7 @@ def test_pytorch_serves_until_an_honest_engine_is_built_and_then_it_does(
 
 
 def test_the_check_times_a_clip_as_large_as_the_apps_default():
-    clip = check._at_full_size(two_short_questions()[0].clip, REASON2)
+    clip = _at_full_size(noise_clip(), REASON2)
     assert len(clip.frames) == len(clip.times) == REASON2.frames
     pixels = sum(frame[..., 0].size for frame in clip.frames)
     assert pixels == pytest.approx(REASON2.total_pixels, rel=0.01)
