@@ -15,6 +15,7 @@ from benchmarks.gpu.bench import Bench
 from benchmarks.gpu.reasoners import random_clip, random_reasoner
 from benchmarks.gpu.results import Result
 from cosmos_demo.backends.torch.cuda_network import CudaNetwork
+from cosmos_demo.backends.torch.packing import pack_linear
 from cosmos_demo.backends.torch.reasoner import network_for
 from cosmos_demo.events import Done, Event
 from cosmos_demo.models.plan import BYTES_PER_VALUE, Plan
@@ -22,6 +23,8 @@ from cosmos_demo.models.reasoners.job import ReasonJob
 from cosmos_demo.models.reasoners.loaded import LoadedReasoner
 from cosmos_demo.models.reasoners.memory import estimate_footprint
 from cosmos_demo.models.reasoners.prompt import Prompter
+from cosmos_demo.models.reasoners.weights import layer_linears
+from cosmos_demo.quant.tuning import tune_linears
 from cosmos_demo.run import RunContext
 
 SECONDS = 110
@@ -60,9 +63,7 @@ def run(bench: Bench) -> Iterator[Result]:
     yield bench.at_most("Logits: error against generate()", _error(logits, stock.logits), limit)
 
     done = _answer(loaded, job)
-    if isinstance(network, CudaNetwork):
-        failure = network.graphs.failure
-        yield Result("CUDA graphs", failure or "In use", verdict="failed" if failure else "passed")
+    yield from _graphs_in_use(network, "CUDA graphs")
     a_token = 1 / done.tokens_per_second
     yield bench.speedup("A token, against generate()", a_token, stock.token_seconds, 4)
     first = bench.seconds(lambda: logits_for([]))
@@ -73,6 +74,30 @@ def run(bench: Bench) -> Iterator[Result]:
         yield bench.at_most("Read-backs for each token", waits, 1)
     peak = bench.peak_bytes(lambda: _fill_the_cache(loaded, job, 1 if bench.tiny else 5))
     yield bench.memory("Peak memory, with the clip cache full", peak, footprint.total)
+
+    whole = _followed_by(prompt.inputs, question + stock.tokens[:-1], bench.device)
+    linears = {name: (dense.weight, dense.bias) for name, dense in layer_linears(model).items()}
+    for packing in ("fp8", "nvfp4"):
+        for name, (weight, bias) in linears.items():
+            packed = pack_linear(weight, bias, packing, bench.dtype)
+            model.get_decoder().layers.set_submodule(name, packed)
+        if bench.device == "cuda":
+            tune_linears(model, bench.dtype, lambda done: None)
+        network, label = network_for(model, row.family), packing.upper()
+        with torch.inference_mode():
+            # So many rows are multiplied by the unpacked weights, and not by the fused kernels.
+            expected = model(**whole, logits_to_keep=count, use_cache=False).logits[0]
+        error = _error(logits_for(stock.tokens[:-1]), expected)
+        yield bench.at_most(f"{label} logits: error against one pass", error, limit)
+        done = _answer(LoadedReasoner(row, prompter, network, plan, ""), job)
+        yield from _graphs_in_use(network, f"{label} CUDA graphs")
+        yield bench.speedup(f"{label}: a token, against dense", 1 / done.tokens_per_second, a_token)
+
+
+def _graphs_in_use(network: object, measure: str) -> Iterator[Result]:
+    if isinstance(network, CudaNetwork):
+        failure = network.graphs.failure
+        yield Result(measure, failure or "In use", verdict="failed" if failure else "passed")
 
 
 class _Stock:

@@ -29,6 +29,14 @@ def load_packed(label: str, load: LoadRequest, stored_packed: bool = False) -> A
     return model
 
 
+def pack_linear(
+    weight: torch.Tensor, bias: torch.Tensor | None, packing: str, dtype: torch.dtype
+) -> torch.nn.Module:
+    if packing == "nvfp4" and weight.shape[1] % BLOCK == 0:
+        return PackedLinear(pack(weight), bias=bias, dtype=dtype)
+    return Fp8Linear(weight, bias, dtype)
+
+
 def _pack_while_reading(label: str, load: LoadRequest, dtype: torch.dtype) -> Any:
     """Weights are mapped from their files and read one by one, so the dense model never loads."""
     model = load_model(label, load.folder, None, "cpu").requires_grad_(False)
@@ -40,10 +48,7 @@ def _pack_while_reading(label: str, load: LoadRequest, dtype: torch.dtype) -> An
         dense = layers.get_submodule(name)
         # Packing converts to FP8, which Apple's GPU cannot do.
         weight = dense.weight if load.hardware.apple else dense.weight.to(device)
-        if load.plan.packing == "nvfp4" and dense.in_features % BLOCK == 0:
-            layers.set_submodule(name, PackedLinear(pack(weight), bias=dense.bias, dtype=dtype))
-        else:
-            layers.set_submodule(name, Fp8Linear(weight, dense.bias, dtype))
+        layers.set_submodule(name, pack_linear(weight, dense.bias, load.plan.packing, dtype))
         release(dense.weight)
     # Not `model.to(dtype)`, which would round the rotary frequencies too.
     for parameter in model.parameters():

@@ -43,7 +43,7 @@ class TokenGraphs:
         self._model, self._adapter, self._cache = model, adapter, cache
         self._step = torch.zeros(len(Step._fields), dtype=torch.long, device=model.device)
         # Destroying a graph frees its stream's cuBLAS workspace, which other graphs may be using.
-        # So the stream is this model's alone, and its graphs are only ever dropped together.
+        # So the model takes a stream from torch's pool, and drops its graphs only together.
         self._stream = torch.cuda.Stream()
         self._graphs: dict[int, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
         # Why graphs were given up.

@@ -2,8 +2,10 @@
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 import peft
+import torch
 from safetensors import SafetensorError
 
 from cosmos_demo.catalog.reasoners import Reasoner
@@ -47,6 +49,7 @@ def merge(model: Reasoner, adapter: Path, base: Path, target: Path, run: RunCont
     if report.missing_keys:
         raise mismatch(f"it has no values for {min(report.missing_keys)}")
     run.check()
+    _untie_if_adapted(tuned.get_base_model())
     merged = tuned.merge_and_unload()
     run.check()
     try:
@@ -54,3 +57,13 @@ def merge(model: Reasoner, adapter: Path, base: Path, target: Path, run: RunCont
             merged.save_pretrained(target)
     except SafetensorError as error:
         raise OSError(str(error)) from error
+
+
+def _untie_if_adapted(model: Any) -> None:
+    """Merging into a head that shares the embeddings' weight would change them both."""
+    pair = (model.get_output_embeddings(), model.get_input_embeddings())
+    if any(isinstance(each, peft.tuners.lora.LoraLayer) for each in pair):
+        head = getattr(pair[0], "base_layer", pair[0])
+        head.weight = torch.nn.Parameter(head.weight.detach().clone())
+        for config in (model.config, model.config.get_text_config()):
+            config.tie_word_embeddings = False

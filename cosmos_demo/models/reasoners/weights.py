@@ -84,8 +84,8 @@ def load_model(label: str, folder: Path, arithmetic: str | None, device: str) ->
 def _load_quantized(label: str, folder: Path, files: list[Path], config: Any, dtype: Any) -> Any:
     """transformers would widen these weights, or drop their scales, so it gets only the rest."""
     dtype = getattr(torch, dtype) if dtype != "auto" else config.dtype or torch.bfloat16
-    config.quantization_config = None
-    del config.quantization_config
+    for holder in (config, config.get_text_config()):
+        vars(holder).pop("quantization_config", None)
     with reading(label, "its weights"):
         tensors = read_tensors(files)
         packed = take_quantized_linears(label, tensors, dtype)

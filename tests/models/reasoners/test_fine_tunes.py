@@ -22,11 +22,13 @@ WEIGHTS = "adapter_model.safetensors"
 PROCESSOR = ("tokenizer*", "*processor_config.json", "chat_template*")
 
 
-def train(base, folder, seed=0):
+def train(base, folder, seed=0, more_targets=()):
     """An adapter as NVIDIA's recipe makes it, with random values. Gives PEFT's unmerged tokens."""
     torch.manual_seed(seed)
     stock, targets = Stock(base), ["q_proj", "k_proj", "v_proj", "o_proj", "up_proj", "down_proj"]
-    config = peft.LoraConfig(r=4, lora_alpha=32, target_modules=targets, init_lora_weights=False)
+    config = peft.LoraConfig(
+        r=4, lora_alpha=32, target_modules=[*targets, *more_targets], init_lora_weights=False
+    )
     stock.model = peft.get_peft_model(stock.model, config).eval()
     stock.model.save_pretrained(folder)
     return stock.tokens(job())
@@ -74,6 +76,19 @@ def test_an_adapter_answers_as_peft_does_and_follows_more_training(
         seen.add(expected)
     assert len(seen) == 3
     assert len(list(home().glob("checkpoints/*/*/config.json"))) == 1
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_an_adapter_on_a_tied_head_leaves_the_embeddings_alone(reasoner, manager, tmp_path):
+    base = shutil.copytree(reasoner(), tmp_path / "tied")
+    config = tf.AutoConfig.from_pretrained(base, tie_word_embeddings=True)
+    tied = tf.AutoModelForImageTextToText.from_config(config)
+    assert tied.lm_head.weight is tied.get_input_embeddings().weight
+    tied.save_pretrained(base)
+    expected = train(base, tmp_path / "lora", more_targets=["lm_head"])
+    assert answer(manager, tmp_path / "lora", job()).draft.tokens == expected
+    merged = Stock(manager.folder(manager.reasoner(str(tmp_path / "lora")))).model
+    assert merged.get_input_embeddings().weight.equal(tied.get_input_embeddings().weight)
 
 
 @pytest.mark.parametrize(

@@ -201,6 +201,15 @@ def test_a_form_that_would_be_misread_is_refused(in_fp8, manager, tmp_path, dama
 
 
 @pytest.mark.slow
+def test_its_settings_may_be_with_the_language_models(in_fp8, manager, tmp_path):
+    folder = shutil.copytree(in_fp8, tmp_path / "mine")
+    config = json.loads((folder / "config.json").read_text())
+    config["text_config"]["quantization_config"] = config.pop("quantization_config")
+    (folder / "config.json").write_text(json.dumps(config))
+    assert answer(manager, folder, job()).answer == answer(manager, in_fp8, job()).answer
+
+
+@pytest.mark.slow
 def test_only_backends_that_read_its_format_offer_to_run_it(in_fp8, manager):
     model = manager.reasoner(str(in_fp8))
     for machine in MACHINES.values():
