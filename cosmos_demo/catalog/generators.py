@@ -117,6 +117,8 @@ class Generator:
     folder: Path | None = None
     # The kind of server that runs it, for a model that does not run here.
     server: str = ""
+    # Whether it has action heads, so that it can follow actions or predict them.
+    actions: bool = False
 
     @property
     def key(self) -> str:
@@ -200,7 +202,13 @@ NANO_NVFP4 = Generator(
     "wfen/Cosmos3-Nano-NVFP4", "Cosmos3-Nano-NVFP4", NANO, _NANO_SHAPE, packed=True, sound=True
 )
 NANO_DENSE = Generator(
-    "nvidia/Cosmos3-Nano", "Cosmos3-Nano", NANO, _NANO_SHAPE, sound=True, licence="OpenMDW-1.1"
+    "nvidia/Cosmos3-Nano",
+    "Cosmos3-Nano",
+    NANO,
+    _NANO_SHAPE,
+    sound=True,
+    licence="OpenMDW-1.1",
+    actions=True,
 )
 EDGE_DENSE = Generator(
     "nvidia/Cosmos3-Edge",
@@ -208,6 +216,7 @@ EDGE_DENSE = Generator(
     EDGE,
     GeneratorShape(28, 2048, 9216, 2, 2048, 1024, 131072, 256, _VAE_PARAMETERS),
     licence="OpenMDW-1.1",
+    actions=True,
 )
 POCKET = Generator(
     "pocket",

@@ -134,9 +134,11 @@ def _describe_folder(model_id: str, name: str, folder: Path) -> Generator:
     codecs = (file for part in _CODECS for file in (folder / part).glob("*.safetensors"))
     codec_bytes = sum(file.stat().st_size for file in codecs if file.exists())
     vae = read_json(folder / "vae" / "config.json")
-    shape = _shape(name, transformer_config(folder), vae, codec_bytes)
+    config = transformer_config(folder)
+    shape = _shape(name, config, vae, codec_bytes)
     distillation = distillation_in(name, folder)
-    return _row(model_id, name, shape, is_packed(folder), has_sound(folder), distillation)
+    row = _row(model_id, name, shape, is_packed(folder), has_sound(folder), distillation)
+    return replace(row, actions=bool(config.get("action_gen")))
 
 
 def _describe_repo(repo: hub.Repo, name: str) -> Generator:
@@ -150,7 +152,8 @@ def _describe_repo(repo: hub.Repo, name: str) -> Generator:
     sound = bool(config.get("sound_gen")) and bool(_weights_in("sound_tokenizer", repo))
     index = read_json(repo.fetch_file(MODULAR_INDEX)) if MODULAR_INDEX in repo.sizes else {}
     distillation = distillation_of(name, read_json(repo.fetch_file(SCHEDULER_CONFIG)), index)
-    return _row(repo.id, name, shape, packed, sound, distillation)
+    row = _row(repo.id, name, shape, packed, sound, distillation)
+    return replace(row, actions=bool(config.get("action_gen")))
 
 
 def _shape(
