@@ -24,6 +24,8 @@ class Tier:
 
     sizes: dict[str, Size]
     most_frames: int
+    # NVIDIA's name for it, which a job file gives as its `resolution`.
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,10 @@ class Capabilities:
     start_presets: dict[str, Preset] | None = None
     # Its presets' steps, guidance and shift are the only ones that it works with.
     distilled: bool = False
+    # For a model with action heads: the only domains that they know. Empty stands for all.
+    domains: tuple[str, ...] = ()
+    # For a model that was tuned for some modes: their names. Empty stands for all.
+    modes: tuple[str, ...] = ()
 
     def preset(self, name: str, *, video: bool, has_start: bool = False) -> Preset:
         if has_start and self.start_presets:
@@ -119,6 +125,8 @@ class Generator:
     server: str = ""
     # Whether it has action heads, so that it can follow actions or predict them.
     actions: bool = False
+    # Whether its packed weights are in FP8, and not in NVFP4.
+    fp8: bool = False
 
     @property
     def key(self) -> str:
@@ -128,6 +136,11 @@ class Generator:
     @property
     def capabilities(self) -> Capabilities:
         return self.repertoire
+
+    @property
+    def packing(self) -> str:
+        """The form of its towers' weights, where that is narrower than 16 bits."""
+        return "" if not self.packed else "fp8" if self.fp8 else "nvfp4"
 
     @property
     def miniature(self) -> bool:
