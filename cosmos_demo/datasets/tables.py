@@ -29,13 +29,16 @@ class Table:
 
 def read_json_lines(file: Path) -> Rows:
     rows = []
-    for number, line in enumerate(io.StringIO(_text(file), newline=None), start=1):
+    for number, line in enumerate(io.StringIO(read_text(file), newline=None), start=1):
         if not line.strip():
             continue
         cells = None
-        with suppress(ValueError, RecursionError):
-            # Python writes an empty cell of a data frame as NaN.
-            cells = json.loads(line, parse_constant=lambda name: None if name == "NaN" else name)
+        try:
+            with suppress(ValueError, RecursionError):
+                cells = json.loads(line, parse_constant=_constant, object_pairs_hook=unique_keys)
+        except UserError as error:
+            problem = f"Line {number} of {file} cannot be used. {error.problem}"
+            raise UserError(problem, error.remedy) from None
         if not isinstance(cells, dict):
             problem = f"Line {number} of {file} is not a JSON object."
             raise UserError(problem, "Write one whole object on each line.")
@@ -43,9 +46,21 @@ def read_json_lines(file: Path) -> Rows:
     return rows
 
 
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """For `json.loads`, which would keep only the last of two values."""
+    if twice := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
+        raise UserError(f"It has the key {twice[0]!r} twice.", "Keep one of the two.")
+    return dict(pairs)
+
+
+def _constant(name: str) -> str | None:
+    """Python writes an empty cell of a data frame as NaN."""
+    return None if name == "NaN" else name
+
+
 def read_csv(file: Path, required: str) -> Table:
     """The header is the first row that names the column `required`, and shows the delimiter."""
-    text = _text(file)
+    text = read_text(file)
     header_row, delimiter = _find_header(file, text, required)
     records = _records(file, text, delimiter)
     *above, (_, header) = islice(records, header_row)
@@ -111,7 +126,7 @@ def _records(file: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[
         ) from None
 
 
-def _text(file: Path) -> str:
+def read_text(file: Path) -> str:
     try:
         return file.read_bytes().decode("utf-8-sig")
     except OSError as error:

@@ -129,3 +129,8 @@ def test_whatever_a_csv_writer_saves_is_read_back(folder, questions, delimiter):
 def test_any_text_is_read_or_refused(folder, text):
     with suppress(UserError):
         assert all(item.file for item in read(folder, HEADER + text).items)
+
+
+def test_a_key_that_comes_twice_is_not_lost(folder):
+    with pytest.raises(UserError, match=r"Line 1 of .* the key 'file' twice"):
+        read(folder, '{"file": "a.mp4", "file": "b.mp4"}', "labels.jsonl")
