@@ -109,6 +109,8 @@ class Generated:
     held_bytes: int | None = None
     # Those and the most that it used beside them. Only a CUDA GPU counts that.
     peak_bytes: int | None = None
+    # Those that the model predicted, with a row for each frame after the first.
+    actions: "np.ndarray | None" = None
 
 
 @dataclass(frozen=True)

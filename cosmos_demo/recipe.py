@@ -37,6 +37,32 @@ class Recipe:
     # "fp8" or "fp4", if the generation tower's inputs are rounded to that too.
     tensor_cores: str | None = None
     recipe_version: int = 1
+    # The new frames in each chunk, for a mode that chains them. One frame is shared by two chunks.
+    chunk: int | None = None
+    # For actions: whose they are, where the camera is, and the canvas that the frames are put on.
+    domain: str | None = None
+    view: str | None = None
+    tier: int | None = None
+    controls: tuple[str, ...] = ()
+    control_guidance: float | None = None
+    # Each is set only if the app computed that control.
+    edge_threshold: str | None = None
+    blur_strength: str | None = None
+
+    @property
+    def chunk_frames(self) -> int:
+        """The frames that the model sees at once."""
+        return self.chunk + 1 if self.chunk else self.frames
+
+    @property
+    def chunks(self) -> int:
+        return math.ceil((self.frames - 1) / self.chunk) if self.chunk else 1
+
+    @property
+    def tokens(self) -> int:
+        """In the longest pass through the generation tower, without sound."""
+        video = latent_tokens((self.width, self.height), self.chunk_frames)
+        return video * (1 + len(self.controls)) + (self.chunk_frames - 1 if self.domain else 0)
 
 
 def latent_tokens(size: tuple[int, int], frames: int) -> int:

@@ -20,7 +20,7 @@ from cosmos_demo.media.memory_frames import MemoryFrames, memory_frames
 from cosmos_demo.workflows.ask import AskOptions, AskRequest
 from cosmos_demo.workflows.checks import check_not_a_file
 from cosmos_demo.workflows.generate import GenerateRequest
-from cosmos_demo.workflows.generate_file import mode_for
+from cosmos_demo.workflows.generate_file import mode_for, named_mode
 from cosmos_demo.workflows.prompt_file import gather_prompts
 from cosmos_demo.workflows.recipes import GenerateOptions, parse_size
 
@@ -77,6 +77,17 @@ class GenerateKeywords(TypedDict, total=False):
     expand: bool
     best_of: int | None
     reasoner: StrPath | None
+    action: str | None
+    domain: str | None
+    actions: StrPath | Sequence[Sequence[float]] | np.ndarray | None
+    view: str | None
+    tier: int | None
+    chunk: int | None
+    # Names of controls to compute, or each name's video, with None for one to compute.
+    control: str | Sequence[str] | Mapping[str, Media | None] | None
+    control_guidance: float | None
+    edge_threshold: str | None
+    blur_strength: str | None
 
 
 def given_keywords(keywords: Mapping[str, Any], known: type) -> dict[str, Any]:
@@ -121,6 +132,18 @@ def generate_request(
 ) -> GenerateRequest:
     text = json.dumps(dict(prompt), ensure_ascii=False) if isinstance(prompt, Mapping) else prompt
     _check_text("prompt", text)
+    options, inputs = generate_settings(given, model)
+    options["mode"] = mode_for(out, options["mode"], options.get("frames"), inputs["start"])
+    return GenerateRequest(GenerateOptions(text, **options), **inputs)
+
+
+def generate_settings(
+    given: dict[str, Any], model: str | None
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The keywords of `GenerateOptions` but its prompt, and the others of `GenerateRequest`.
+
+    The mode is None unless a keyword names it.
+    """
     negative = given.get("negative_prompt", "")
     _check_text("negative prompt", negative)
     check_not_a_file("The negative prompt", negative, "Give its text: Path(…).read_text().")
@@ -128,17 +151,21 @@ def generate_request(
     if len(starts) > 1:
         raise UserError("A video starts from a picture or a clip.", "Give image= or video=.")
     start, options = starts[0] if starts else (), _take(given, GenerateOptions)
-    options["mode"] = mode_for(out, options.get("mode"), options.get("frames"), start)
+    options["controls"], control_files = _controls(given.get("control", ()))
+    mode, has_controls = options.get("mode"), bool(options["controls"])
+    options["mode"] = named_mode(mode, given.get("action"), has_controls=has_controls)
+    actions = given.get("actions")
     if "size" in options:
         size = options["size"]
         written = "x".join(map(str, size)) if isinstance(size, tuple | list) else str(size)
         options["size"] = parse_size(written)
-    return GenerateRequest(
-        GenerateOptions(text, **options),
-        given.get("model", model),
-        start,
-        source_fps=given.get("source_fps"),
-    )
+    return options, {
+        "model": given.get("model", model),
+        "start": start,
+        "source_fps": given.get("source_fps"),
+        "actions": Path(actions).expanduser() if isinstance(actions, str) else actions,
+        "control_files": control_files,
+    }
 
 
 def take_prompt(question: str, given: dict[str, Any], per_row: bool) -> tuple[str, dict[str, Any]]:
@@ -158,6 +185,17 @@ def take_prompt(question: str, given: dict[str, Any], per_row: bool) -> tuple[st
     if "schema" in options:
         prompts.options["schema"] = _schema(options["schema"])
     return "".join(prompts.questions), prompts.options
+
+
+def _controls(given: object) -> tuple[tuple[str, ...], dict[str, Path | MemoryFrames]]:
+    """Their names, and the videos of those that have one."""
+    if isinstance(given, Mapping):
+        videos = {name: _media(video) for name, video in given.items() if video is not None}
+        return tuple(given), videos
+    if not isinstance(given, str | list | tuple):
+        problem = f"The control cannot be {reprlib.repr(given)}."
+        raise UserError(problem, 'Give a name such as "edge", or a dict of names and videos.')
+    return (given,) if isinstance(given, str) else tuple(given), {}
 
 
 def _schema(given: object) -> Schema | None:

@@ -15,6 +15,7 @@ from cosmos_demo.answers import Box, Box3d, Moment, Point
 from cosmos_demo.answers.schema import InvalidAnswer
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Finish
+from cosmos_demo.results import Result
 from cosmos_demo.workflows.export import check_export, write_export
 from cosmos_demo.workflows.generate_file import GeneratedFile
 from cosmos_demo.workflows.outcome import Outcome
@@ -74,6 +75,10 @@ class GenerateResult:
     # A sentence that says how the prompt was screened, or why it was not.
     guardrail: str
     warnings: tuple[str, ...]
+    # In an action mode: those given or predicted, with a row for each frame after the first.
+    actions: NDArray[np.float32] | None = field(default=None, repr=False)
+    # In a transfer: each control as the model saw it, with the shape of `frames`.
+    controls: Mapping[str, NDArray[np.uint8]] = field(default_factory=dict, repr=False)
     _made: GeneratedFile = field(repr=False)
 
     def as_dict(self) -> dict[str, Any]:
@@ -166,13 +171,13 @@ def instance_of(answer_class: type[BaseModel], data: Any) -> BaseModel:
         raise InvalidAnswer(problem, "Ask again, or state that rule in the question.") from error
 
 
-def generate_result(made: GeneratedFile, frames: np.ndarray, warnings: list[str]) -> GenerateResult:
+def generate_result(made: GeneratedFile, result: Result, warnings: list[str]) -> GenerateResult:
     record = made.record
     if record.miniature:
         warnings = [f"{record.model_name} made this. It is a miniature, not Cosmos.", *warnings]
     return GenerateResult(
         file=made.file,
-        frames=frames,
+        frames=result.frames,
         fps=record.recipe.fps,
         prompt=record.recipe.prompt,
         seed=record.recipe.seed,
@@ -180,5 +185,7 @@ def generate_result(made: GeneratedFile, frames: np.ndarray, warnings: list[str]
         miniature=record.miniature,
         guardrail=record.guardrail,
         warnings=(*warnings, *record.warnings),
+        actions=result.actions,
+        controls={name: np.stack(frames) for name, frames in result.controls.items()},
         _made=made,
     )

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, Unpack
 
-import numpy as np
 from pydantic import BaseModel
 
 from cosmos_demo import catalog
@@ -37,6 +36,7 @@ from cosmos_demo.backends.server.servers import servers_at
 from cosmos_demo.engines.detect import detect_hardware
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.events import Answer, Note, Thought
+from cosmos_demo.results import Result
 from cosmos_demo.run import RunContext
 from cosmos_demo.settings import from_environment, switched_on
 from cosmos_demo.workflows.ask import AskRequest, AskWorkflow
@@ -118,13 +118,13 @@ class Session:
         yield from observations(self._manager, self._workers, source, question, given)
 
     def generate(
-        self, prompt: Prompt, *, out: StrPath, **keywords: Unpack[GenerateKeywords]
+        self, prompt: Prompt = "", *, out: StrPath, **keywords: Unpack[GenerateKeywords]
     ) -> GenerateResult:
         """As `cosmos_demo.generate`, with this session's models."""
         given, file = given_keywords(keywords, GenerateKeywords), Path(out).expanduser()
         request = generate_request(prompt, file, given, self._generator)
         made: list[GeneratedFile] = []
-        frames_by_seed: dict[int, np.ndarray] = {}
+        by_seed: dict[int, Result] = {}
 
         def work(run: RunContext) -> None:
             made.append(
@@ -136,16 +136,14 @@ class Session:
                     expand=given.get("expand", False),
                     takes=given.get("best_of"),
                     reasoner=given.get("reasoner", self._model),
-                    on_result=lambda take: frames_by_seed.update(
-                        {take.record.recipe.seed: take.frames}
-                    ),
+                    on_result=lambda take: by_seed.update({take.record.recipe.seed: take}),
                 )
             )
 
         with closing(self._workers.run(work)) as events:
             notes = [event.text for event in events if isinstance(event, Note)]
-        frames = frames_by_seed[made[0].record.recipe.seed]
-        return generate_result(made[0], frames, self._gpu_trouble(catalog.Generator) + notes)
+        result = by_seed[made[0].record.recipe.seed]
+        return generate_result(made[0], result, self._gpu_trouble(catalog.Generator) + notes)
 
     def close(self) -> None:
         """Stop any work, wait until it has ended, and unload the models."""
@@ -261,7 +259,7 @@ def watch(
 
 
 def generate(
-    prompt: Prompt,
+    prompt: Prompt = "",
     *,
     out: StrPath,
     server: str | None = None,
@@ -280,6 +278,11 @@ def generate(
     `--no-guardrail`: model, image, video, source_fps, mode, preset, aspect, size, frames, fps,
     steps, guidance, shift, seed, negative_prompt, sound, approximate, expand, best_of and reasoner.
     As in that command, `model` and `server` are the generator's. `Session` explains the others.
+
+    `action` is "forward", "inverse" or "policy", with domain, view, tier and chunk. Forward follows
+    `actions`: rows, or their JSON file. These modes need no prompt. `control` restyles a clip, with
+    control_guidance, edge_threshold, blur_strength and chunk. It is "edge", "blur", a list of
+    those, or a dict such as {"depth": "depth.mp4", "edge": None}, where None computes one.
 
     Raises `UserError` for anything that the caller can put right.
     """

@@ -1,6 +1,7 @@
 """The generation modes: what each one starts from, and what it makes."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from cosmos_demo.errors import UserError
 
@@ -18,6 +19,25 @@ class Mode:
     start_frames: int = 0
     # For a mode that starts from a clip: the one to use when it is given a picture.
     for_a_picture: str | None = None
+    # It works on a clip from its beginning, for as long as that lasts.
+    whole_clip: bool = False
+    # Diffusers' name for it, if it needs action heads.
+    action: str | None = None
+    predicts_actions: bool = False
+    # It follows control videos.
+    controlled: bool = False
+    # False if its video is the clip that it was given.
+    draws: bool = True
+    # Whether a generator server can be asked for it.
+    on_servers: bool = True
+
+    @property
+    def chunked(self) -> bool:
+        return bool(self.action or self.controlled)
+
+
+def _action(name: str, action: str, **traits: Any) -> Mode:
+    return Mode(name, "", "actions", action=action, on_servers=False, **traits)
 
 
 MODES = {
@@ -33,8 +53,13 @@ MODES = {
             start_frames=5,
             for_a_picture="animate",
         ),
+        _action("forward", "forward_dynamics", start_frames=1),
+        _action("inverse", "inverse_dynamics", whole_clip=True, predicts_actions=True, draws=False),
+        _action("policy", "policy", start_frames=1, predicts_actions=True),
+        Mode("transfer", "", "transfer", whole_clip=True, controlled=True, on_servers=False),
     )
 }
+ACTION_MODES = tuple(mode.name for mode in MODES.values() if mode.action)
 
 
 def mode_named(name: str) -> Mode:
@@ -43,5 +68,7 @@ def mode_named(name: str) -> Mode:
     return MODES[name]
 
 
-def default_mode(*, video: bool, has_start: bool) -> str:
+def default_mode(*, video: bool, has_start: bool, has_controls: bool = False) -> str:
+    if has_controls:
+        return "transfer"
     return "continue" if has_start else "video" if video else "image"

@@ -4,15 +4,17 @@ import argparse
 from contextlib import closing
 from pathlib import Path
 
+from cosmos_demo.catalog.actions import CANVASES, DOMAINS, VIEWS
+from cosmos_demo.catalog.controls import LEVELS
 from cosmos_demo.catalog.generators import PRESETS
-from cosmos_demo.catalog.modes import MODES
+from cosmos_demo.catalog.modes import ACTION_MODES, MODES
 from cosmos_demo.cli.asking import add_source_fps
 from cosmos_demo.cli.options import add_backend, add_generator, add_generator_server, manager_for
 from cosmos_demo.hardware import TENSOR_CORES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    prompt = parser.add_mutually_exclusive_group(required=True)
+    prompt = parser.add_mutually_exclusive_group()
     prompt.add_argument("prompt", nargs="?", metavar="PROMPT", help="plain text, or a JSON object")
     prompt.add_argument("--prompt-file", type=Path, metavar="FILE", help="read the prompt from it")
     parser.add_argument(
@@ -28,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         dest="start",
         type=Path,
         metavar="FILE",
-        help="a picture to animate, or a clip to continue",
+        help="a picture or a clip to start from, or a clip to restyle",
     )
     parser.add_argument(
         "--mode", choices=MODES, help="(default: by --out and the file to start from)"
@@ -71,39 +73,53 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the one that expands and judges (default: by machine)",
     )
     parser.add_argument("--json", action="store_true", help="print the result's record as JSON")
+    _add_actions_and_transfer(parser)
     parser.set_defaults(run=run)
 
 
+def _add_actions_and_transfer(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_argument_group("actions")
+    actions.add_argument(
+        "--action",
+        choices=ACTION_MODES,
+        help="follow --actions from a picture, infer a clip's actions, or choose them",
+    )
+    actions.add_argument("--domain", metavar="NAME", help=f"whose actions: {', '.join(DOMAINS)}")
+    actions.add_argument("--actions", type=Path, metavar="FILE", help="JSON rows, one a frame")
+    actions.add_argument("--view", choices=VIEWS, help="where the camera is (default: by domain)")
+    actions.add_argument(
+        "--tier", type=int, choices=CANVASES, help="the picture's resolution (default: by preset)"
+    )
+    transfer = parser.add_argument_group("transfer")
+    transfer.add_argument(
+        "--control",
+        action="append",
+        default=[],
+        metavar="NAME[=FILE]",
+        help="edge or blur of --video, or a file of those or of depth, seg or wsm; repeatable",
+    )
+    transfer.add_argument(
+        "--control-guidance", type=float, metavar="N", help="how closely to follow the controls"
+    )
+    transfer.add_argument("--edge-threshold", choices=LEVELS, help="higher finds fewer edges")
+    transfer.add_argument("--blur-strength", choices=LEVELS, help="higher keeps less of the clip")
+    parser.add_argument(
+        "--chunk", type=int, metavar="N", help="new frames at a time, for actions and transfer"
+    )
+
+
 def run(arguments: argparse.Namespace) -> None:
-    from cosmos_demo.cli.generation import read_prompt, show_generation
+    from cosmos_demo.cli.generation import read_prompt, settings_from, show_generation
     from cosmos_demo.workflows.checks import check_not_a_file
     from cosmos_demo.workflows.generate import GenerateRequest, GenerateWorkflow
     from cosmos_demo.workflows.generate_file import mode_for
-    from cosmos_demo.workflows.recipes import GenerateOptions, parse_size
+    from cosmos_demo.workflows.recipes import GenerateOptions
 
     check_not_a_file("The prompt", arguments.prompt or "", "To read it, use --prompt-file FILE.")
-    remedy = 'Give its text, as in --negative-prompt "$(cat FILE)".'
-    check_not_a_file("The negative prompt", arguments.negative_prompt or "", remedy)
-    options = GenerateOptions(
-        prompt=read_prompt(arguments.prompt_file) if arguments.prompt_file else arguments.prompt,
-        mode=mode_for(arguments.out, arguments.mode, arguments.frames, arguments.start),
-        preset=arguments.preset,
-        aspect=arguments.aspect,
-        size=None if arguments.size is None else parse_size(arguments.size),
-        frames=arguments.frames,
-        fps=arguments.fps,
-        steps=arguments.steps,
-        guidance=arguments.guidance,
-        shift=arguments.shift,
-        seed=arguments.seed,
-        negative_prompt=arguments.negative_prompt,
-        sound=arguments.sound,
-        approximate=arguments.approximate,
-        tensor_cores=arguments.tensor_cores,
-    )
-    request = GenerateRequest(
-        options, arguments.generator, arguments.start or (), source_fps=arguments.source_fps
-    )
+    options, inputs = settings_from(arguments)
+    options["mode"] = mode_for(arguments.out, options["mode"], arguments.frames, arguments.start)
+    prompt = read_prompt(arguments.prompt_file) if arguments.prompt_file else arguments.prompt
+    request = GenerateRequest(GenerateOptions(prompt or "", **options), **inputs)
     with closing(manager_for(arguments)) as manager:
         show_generation(
             GenerateWorkflow(manager, guardrail=not arguments.no_guardrail),

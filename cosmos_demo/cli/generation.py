@@ -1,8 +1,10 @@
 """The `generate` command's prompt file, and what it shows in the terminal."""
 
+import argparse
 import codecs
 import json
 from contextlib import closing
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +13,13 @@ from cosmos_demo.cli.console import Console
 from cosmos_demo.cli.machine import machine_notes
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Event, Note, Written
+from cosmos_demo.results.writing import SideFiles
 from cosmos_demo.run import RunContext
+from cosmos_demo.workflows.checks import check_not_a_file
 from cosmos_demo.workflows.generate import GenerateRequest, GenerateWorkflow
-from cosmos_demo.workflows.generate_file import generate_file
+from cosmos_demo.workflows.generate_file import generate_file, named_mode
 from cosmos_demo.workflows.real_generator import quick_picture, real_generator_advice
+from cosmos_demo.workflows.recipes import GenerateOptions, parse_size
 from cosmos_demo.workflows.report import recipe_line, result_line, score_line
 
 _MOST_PROMPT_BYTES = 1_000_000
@@ -33,6 +38,29 @@ def read_prompt(file: Path) -> str:
     if "\ufffd" in text or "\0" in text:
         raise UserError(f"{file} is not text in UTF-8 or UTF-16.", "Save it as UTF-8.")
     return "\n".join(text.splitlines())
+
+
+def settings_from(arguments: argparse.Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The keywords of `GenerateOptions` but its prompt, and the others of `GenerateRequest`.
+
+    The mode is None unless a flag names it.
+    """
+    remedy = 'Give its text, as in --negative-prompt "$(cat FILE)".'
+    check_not_a_file("The negative prompt", arguments.negative_prompt or "", remedy)
+    flags = vars(arguments).keys() & {each.name for each in fields(GenerateOptions)} - {"prompt"}
+    controls = [text.partition("=") for text in arguments.control]
+    options = {name: getattr(arguments, name) for name in flags} | {
+        "mode": named_mode(arguments.mode, arguments.action, has_controls=bool(controls)),
+        "size": None if arguments.size is None else parse_size(arguments.size),
+        "controls": tuple(name for name, _, _ in controls),
+    }
+    return options, {
+        "model": arguments.generator,
+        "start": arguments.start or (),
+        "source_fps": arguments.source_fps,
+        "actions": arguments.actions,
+        "control_files": {name: Path(file).expanduser() for name, _, file in controls if file},
+    }
 
 
 def show_generation(
@@ -59,6 +87,8 @@ def show_generation(
         record = made.record
         for note in (*record.warnings, record.guardrail, recipe_line(record), result_line(record)):
             console.note(note)
+        if beside := SideFiles.of(out, record.recipe).paths:
+            console.note(f"Saved beside it: {', '.join(map(str, beside))}")
         console.write(json.dumps(made.as_dict()) if as_json else str(out), result=True)
 
 

@@ -1,5 +1,6 @@
 """Results kept on disk, one folder each. A folder appears whole or not at all."""
 
+import json
 import re
 import shutil
 import time
@@ -11,19 +12,23 @@ from pathlib import Path
 
 import numpy as np
 
+from cosmos_demo.catalog.actions import DOMAINS
 from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.errors import UserError
 from cosmos_demo.media import read_clip, thumbnail_jpeg, write_png
+from cosmos_demo.media.lossless import read_frames, write_lossless
 from cosmos_demo.results.group import Membership
 from cosmos_demo.results.record import Record, Result
-from cosmos_demo.results.writing import check_destination, write_result
+from cosmos_demo.results.writing import SideFiles, check_destination, write_result, write_video
 from cosmos_demo.storage import UNFINISHED, NewerFormat, atomically, write_json
 
 _ID = re.compile(r"\d{8}-\d{6}-\d{6}-[0-9a-f]{6}")
-_RECORD, _POSTER, _GROUP = "record.json", "poster.jpg", "group.json"
+_RECORD, _POSTER, _GROUP, _SOURCE = "record.json", "poster.jpg", "group.json", "source.mp4"
 _POSTER_HEIGHT = 200
 _SECONDS_UNTIL_ABANDONED = 3600
 _NO_ROOM = "Free some disk space, or set COSMOS_DEMO_HOME to a folder that you can write."
+
+Frames = tuple[np.ndarray, ...]
 
 
 @dataclass(frozen=True)
@@ -48,8 +53,64 @@ class Entry:
         count = MODES[self.record.recipe.mode].start_frames
         return [self.folder / f"start-{number}.png" for number in range(count)]
 
-    def start(self) -> tuple[np.ndarray, ...]:
+    @property
+    def actions_file(self) -> Path | None:
+        return self._side_files.actions
+
+    @property
+    def plot(self) -> Path | None:
+        return self._side_files.plot
+
+    @property
+    def last_frame(self) -> Path | None:
+        """Without compression, so that a rollout can go on from it."""
+        mode = MODES[self.record.recipe.mode]
+        return self.folder / "last.png" if mode.action and mode.draws else None
+
+    @property
+    def source(self) -> Path | None:
+        """A transfer's clip, with the result's size, length and rate."""
+        return file if (file := self.folder / _SOURCE).is_file() else None
+
+    @property
+    def control_files(self) -> dict[str, Path]:
+        return self._side_files.controls
+
+    def start(self) -> Frames:
+        mode = MODES[self.record.recipe.mode]
+        if mode.controlled:
+            # The model never saw it, so it need not be exact.
+            return self._frames(self.source, "mp4") if self.source else ()
+        if mode.whole_clip:
+            return self._frames(self.exact_file("clip"))
         return tuple(read_clip(file).frames[0] for file in self.start_files)
+
+    def controls(self) -> dict[str, Frames]:
+        return {name: self._frames(self.exact_file(name)) for name in self.control_files}
+
+    def actions(self) -> np.ndarray | None:
+        if self.actions_file is None:
+            return None
+        recipe = self.record.recipe
+        with suppress(OSError, ValueError, TypeError, OverflowError, RecursionError):
+            rows = np.array(json.loads(self.actions_file.read_bytes()), np.float32)
+            if rows.shape == (recipe.frames - 1, DOMAINS[str(recipe.domain)].width):
+                return rows
+        raise _damaged(self.folder)
+
+    def exact_file(self, name: str) -> Path:
+        """A control or a clip as the model saw it. Browsers do not play these."""
+        return self.folder / f"{name}.mkv"
+
+    @property
+    def _side_files(self) -> SideFiles:
+        return SideFiles.of(self.file, self.record.recipe, with_inputs=True)
+
+    def _frames(self, file: Path, container: str = "matroska") -> Frames:
+        with suppress(ValueError):
+            if len(frames := read_frames(file, container)) == self.record.recipe.frames:
+                return frames
+        raise _damaged(self.folder)
 
     def membership(self) -> Membership | None:
         """None for a result that was made alone."""
@@ -101,8 +162,7 @@ class Gallery:
             problem = "That result was saved by a newer version of the app."
             raise UserError(problem, "Update the app to open it.") from error
         except (OSError, ValueError) as error:
-            remedy = f"What is left of it is in the gallery's folder {folder.name}."
-            raise UserError("That result is damaged.", remedy) from error
+            raise _damaged(folder) from error
         return entry
 
     def delete(self, entry_id: object) -> None:
@@ -126,10 +186,25 @@ class Gallery:
                     shutil.rmtree(folder)
 
 
+def _damaged(folder: Path) -> UserError:
+    remedy = f"What is left of it is in the gallery's folder {folder.name}."
+    return UserError("That result is damaged.", remedy)
+
+
 def _fill(entry: Entry, result: Result) -> None:
-    write_result(entry.file, result)
-    for file, frame in zip(entry.start_files, result.start, strict=True):
-        write_png(file, frame)
+    recipe, mode = result.record.recipe, MODES[result.record.recipe.mode]
+    write_result(entry.file, result, with_inputs=True)
+    if not mode.whole_clip:
+        for file, frame in zip(entry.start_files, result.start, strict=True):
+            write_png(file, frame)
+    elif not mode.controlled:
+        write_lossless(entry.exact_file("clip"), result.start)
+    elif result.start:
+        write_video(entry.folder / _SOURCE, result.start, recipe.fps)
+    for name, frames in result.controls.items():
+        write_lossless(entry.exact_file(name), frames)
+    if entry.last_frame:
+        write_png(entry.last_frame, result.frames[-1])
     middle = result.frames[len(result.frames) // 2]
     entry.poster.write_bytes(thumbnail_jpeg(middle, _POSTER_HEIGHT))
     write_json(entry.folder / _RECORD, result.record.as_dict())

@@ -1,11 +1,14 @@
 """How a result was made, and the stored form of that."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter, with_config
 
+from cosmos_demo.catalog.actions import DOMAINS
+from cosmos_demo.catalog.controls import CONTROLS
 from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.media import Sound
 from cosmos_demo.recipe import Recipe
@@ -41,7 +44,8 @@ class Record:
     def as_dict(self) -> dict[str, Any]:
         """Flat, and the same in the gallery, in files, from `--json` and from `/generate`."""
         own: dict[str, Any] = asdict(self) | {"warnings": list(self.warnings)}
-        return {"format": FORMAT, **own.pop("recipe"), **own}
+        recipe = own.pop("recipe") | {"controls": list(self.recipe.controls)}
+        return {"format": FORMAT, **recipe, **own}
 
     @staticmethod
     def parse(text: str | bytes) -> "Record":
@@ -51,7 +55,7 @@ class Record:
         # pydantic would read "4" as 4.
         read = record.as_dict() | {"format": stored["format"]}
         converted = any(stored.get(key, value) != value for key, value in read.items())
-        if converted or record.recipe.mode not in MODES or record.recipe.fps <= 0:
+        if converted or not _is_possible(record.recipe):
             raise ValueError("not a record")
         return record
 
@@ -62,6 +66,19 @@ class Result:
     frames: np.ndarray
     sound: Sound | None
     start: tuple[np.ndarray, ...]
+    # Given or predicted: float32, with a row for each frame after the first.
+    actions: np.ndarray | None = None
+    controls: Mapping[str, tuple[np.ndarray, ...]] = field(default_factory=dict)
+
+
+def _is_possible(recipe: Recipe) -> bool:
+    mode = MODES.get(recipe.mode)
+    return (
+        mode is not None
+        and recipe.fps > 0
+        and (recipe.domain in DOMAINS) == bool(mode.action)
+        and CONTROLS.keys() >= set(recipe.controls)
+    )
 
 
 _RECORD = TypeAdapter(Record)

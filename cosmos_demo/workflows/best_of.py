@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cosmos_demo.answers import parse_score
+from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Done, Event, Progress, Ranked, Saved, Take
 from cosmos_demo.results import Result
@@ -44,6 +45,9 @@ def best_of(
         yield from generate_workflow.generate(request, save, stop)
         return
     check_range("The number of takes", count, 2, ask_workflow.profile.most_takes, whole=True)
+    if not MODES[request.options.mode].draws:
+        problem = f"The {request.options.mode} mode makes no new video for a judge to rank."
+        raise UserError(problem, "Ask for one take.")
     reasoner = ask_workflow.manager.reasoner(judge)
     # Fail now if the judge cannot run, and not after minutes of generating.
     ask_workflow.manager.plan(reasoner)

@@ -20,6 +20,13 @@ def check_range(name: str, value: object, low: float, high: float, *, whole: boo
     )
 
 
+def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
+    """None passes."""
+    if value is not None and not (isinstance(value, str | int | float) and value in choices):
+        remedy = f"Choose from {', '.join(map(str, choices))}."
+        raise UserError(f"{name} cannot be {reprlib.repr(value)}.", remedy)
+
+
 def check_length(name: str, text: str) -> None:
     if len(text) > MOST_CHARACTERS:
         raise UserError(

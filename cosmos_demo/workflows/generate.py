@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Generator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,45 +10,23 @@ import numpy as np
 
 from cosmos_demo.backends.registry import traits_for
 from cosmos_demo.catalog.generators import Generator as GeneratorModel
-from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Event, Generated, Note, Saved
 from cosmos_demo.hardware import TENSOR_CORES
-from cosmos_demo.media import Limits, crop_to, read_ending
-from cosmos_demo.media.memory_frames import MemoryFrames
-from cosmos_demo.models.generators.job import GenerateJob
+from cosmos_demo.models.generators.job import Frames, GenerateJob
 from cosmos_demo.profiles import LOCAL, Profile
+from cosmos_demo.recipe import Recipe
 from cosmos_demo.results import Record, Result
 from cosmos_demo.run import RunContext, stream_events
+from cosmos_demo.workflows.generate_inputs import (
+    GenerateRequest,
+    prepare_job,
+    with_computed_controls,
+)
 from cosmos_demo.workflows.guarding import Screener, Screening
-from cosmos_demo.workflows.json_prompts import overwritten_fields
-from cosmos_demo.workflows.recipes import GenerateOptions, frame_rate, make_recipe, recipe_warnings
 
-Frames = tuple[np.ndarray, ...]
-
-
-@dataclass(frozen=True)
-class GenerateRequest:
-    options: GenerateOptions
-    model: str | None = None
-    # A picture to animate or a clip to continue, or the frames that an earlier result began with.
-    start: Path | MemoryFrames | Frames = ()
-    previews: bool = False
-    # The time in the clip to continue from, if not its end.
-    until: float | None = None
-    # The rate at which the clip was recorded, if it has no timestamps.
-    source_fps: float | None = None
-
-    def __post_init__(self) -> None:
-        mode = MODES[self.options.mode]
-        if mode.start_frames and not self.start:
-            raise UserError("There is nothing to start from.", "Add a picture or a clip.")
-        if self.start and not mode.start_frames:
-            raise UserError(
-                f"The {mode.name} mode does not start from a picture or a clip.",
-                "Choose another mode, or leave the file out.",
-            )
+__all__ = ["Frames", "GenerateRequest", "GenerateWorkflow"]
 
 
 class GenerateWorkflow:
@@ -75,14 +53,29 @@ class GenerateWorkflow:
 
         return stream_events(work, stop)
 
-    def _make(self, request: GenerateRequest, run: RunContext) -> Result:
+    def check(self, request: GenerateRequest) -> Recipe:
+        """Every check that needs no model loaded. It reads the request's files."""
+        return self._prepare(request, RunContext())[1].recipe
+
+    def _prepare(
+        self, request: GenerateRequest, run: RunContext
+    ) -> tuple[GeneratorModel, GenerateJob, list[str]]:
         model = self.manager.generator(request.model)
-        job, warnings = _prepare(request, model, self.profile.limits, run.stop)
-        # Check that the model can run before downloading the guard, and screen the prompt
-        # before downloading the model.
+        job, warnings = prepare_job(request, model, self.profile.limits, run)
         self.manager.plan(model)
         if job.recipe.tensor_cores:
             self._check_tensor_cores(job.recipe.tensor_cores, model)
+        if job.recipe.approximate and model.server:
+            raise UserError(
+                f"{model.server} cannot be asked to skip steps.",
+                "Turn “approximate” off. The server has its own --cache-backend.",
+            )
+        return model, job, warnings
+
+    def _make(self, request: GenerateRequest, run: RunContext) -> Result:
+        # Check that the model can run before downloading the guard, and screen the prompt
+        # before downloading the model.
+        model, job, warnings = self._prepare(request, run)
         self.manager.download_bytes(model)
         screening = None
         if traits_for(model).screens_prompts:
@@ -91,6 +84,7 @@ class GenerateWorkflow:
             screening = self._screener.screen(job.recipe.prompt, run)
             warnings += screening.notes
             job = self._with_faces_blurred(job, request, screening, run)
+        start, job = job.start, with_computed_controls(job, run)
 
         def keep_notes(event: Event) -> None:
             if isinstance(event, Note):
@@ -121,7 +115,8 @@ class GenerateWorkflow:
             held_bytes=made.held_bytes,
             peak_bytes=made.peak_bytes,
         )
-        return Result(record, frames, made.sound, job.start)
+        actions = job.actions if made.actions is None else made.actions
+        return Result(record, frames, made.sound, start, actions, job.controls)
 
     def _check_tensor_cores(self, precision: str, model: GeneratorModel) -> None:
         name, remedy = precision.upper(), "Generate without them."
@@ -144,42 +139,6 @@ class GenerateWorkflow:
         if not isinstance(request.start, tuple):
             start = tuple(self._screener.blur_faces(screening, np.stack(start), run))
         return replace(job, start=start, preview_guard=screening.guard)
-
-
-def _prepare(
-    request: GenerateRequest, model: GeneratorModel, limits: Limits, stop: threading.Event
-) -> tuple[GenerateJob, list[str]]:
-    options, start, warnings = request.options, request.start, []
-    mode = MODES[options.mode]
-    if isinstance(start, tuple):
-        still = len(start) == 1
-    else:
-        rate = frame_rate(options, model)
-        ending = read_ending(
-            start,
-            mode.start_frames,
-            rate,
-            until=request.until,
-            limits=limits,
-            stop=stop,
-            source_fps=request.source_fps,
-        )
-        start, warnings, still = tuple(ending.frames), [*ending.warnings], not any(ending.times)
-    if still and mode.start_frames > 1:
-        if mode.for_a_picture is None:
-            raise UserError(f"The {mode.name} mode needs a clip.", "Give one, not a picture.")
-        mode = MODES[mode.for_a_picture]
-    start = start[-mode.start_frames :]
-    start_size = (start[0].shape[1], start[0].shape[0]) if start else None
-    recipe = make_recipe(replace(options, mode=mode.name), model, start_size)
-    if overwritten := overwritten_fields(options.prompt, recipe):
-        warnings.append(f"The job's settings replaced the JSON prompt's {', '.join(overwritten)}.")
-    if model.miniature and start_size and start_size not in model.capabilities.sizes:
-        warnings.append(
-            f"{model.name} knows only its own pictures, so it turns any other into coloured shapes."
-        )
-    start = tuple(crop_to(frame, (recipe.width, recipe.height)) for frame in start)
-    return GenerateJob(recipe, start, request.previews), warnings + recipe_warnings(recipe, model)
 
 
 def _guardrail_claim(model: GeneratorModel, screening: Screening | None, wanted: bool) -> str:

@@ -7,14 +7,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cosmos_demo.catalog.modes import default_mode, mode_named
+from cosmos_demo.catalog.modes import ACTION_MODES, MODES, default_mode, mode_named
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Progress, Ranked, Saved, Written
 from cosmos_demo.results import Record, Result, check_destination, write_result
+from cosmos_demo.results.writing import SideFiles
 from cosmos_demo.run import RunContext
 from cosmos_demo.storage import atomically
 from cosmos_demo.workflows.ask import AskWorkflow
 from cosmos_demo.workflows.best_of import best_of
+from cosmos_demo.workflows.checks import check_choice
 from cosmos_demo.workflows.generate import GenerateRequest, GenerateWorkflow
 from cosmos_demo.workflows.prompt_writing import expand_prompt
 
@@ -29,6 +31,11 @@ class GeneratedFile:
     def as_dict(self) -> dict[str, Any]:
         """The form of `generate --json`."""
         shown = {"file": str(self.file), **self.record.as_dict()}
+        beside = SideFiles.of(self.file, self.record.recipe)
+        if beside.actions:
+            shown |= {"actions_file": str(beside.actions), "plot_file": str(beside.plot)}
+        if beside.controls:
+            shown["control_files"] = {name: str(file) for name, file in beside.controls.items()}
         if self.ranked is None:
             return shown
         takes = [
@@ -44,6 +51,14 @@ class GeneratedFile:
         return shown | {"judge": self.ranked.judge, "takes": takes}
 
 
+def named_mode(mode: str | None, action: str | None, *, has_controls: bool) -> str | None:
+    """The mode that the user chose in any of three ways, or None."""
+    check_choice("The action", action, ACTION_MODES)
+    if action and mode not in (None, action):
+        raise UserError(f"The action is {action}, and the mode is another.", "Give one of them.")
+    return action or mode or ("transfer" if has_controls else None)
+
+
 def mode_for(out: Path, mode: str | None, frames: int | None, start: object) -> str:
     """The mode that makes `out`. Refuses settings that contradict its suffix."""
     suffix = out.suffix.lower()
@@ -56,7 +71,10 @@ def mode_for(out: Path, mode: str | None, frames: int | None, start: object) -> 
     if suffix == ".mp4" and frames == 1:
         raise UserError("One frame is an image.", "End --out in .png, or ask for more frames.")
     if isinstance(start, Path) and start.exists() and out.exists() and start.samefile(out):
-        raise UserError(f"{out} is the clip to continue, and would be lost.", "Give another --out.")
+        clip = (
+            "the clip to work on" if mode and mode_named(mode).chunked else "the clip to continue"
+        )
+        raise UserError(f"{out} is {clip}, and would be lost.", "Give another --out.")
     if mode and mode_named(mode).video != (suffix == ".mp4"):
         raise UserError(f"The {mode} mode does not make a {suffix} file.", "Give another --out.")
     return mode or default_mode(video=suffix == ".mp4", has_start=bool(start))
@@ -83,6 +101,10 @@ def generate_file(
         return file
 
     check_destination(out.parent, "Give another --out.")
+    _check_nothing_is_lost(request, out)
+    if expand and MODES[request.options.mode].action:
+        problem = f"The {request.options.mode} mode takes one plain sentence."
+        raise UserError(problem, "Do not have the prompt expanded.")
     if expand:
         if (model := workflow.manager.generator(request.model)).miniature:
             run.note(f"{model.name} knows only a few words, so an expanded prompt does it harm.")
@@ -99,9 +121,21 @@ def generate_file(
     best = event.takes[0]
     if best.score is None:
         run.note(f"No take was scored, so {out} is simply a copy of {best.saved.file.name}.")
-    with atomically(out) as partial:
-        shutil.copyfile(best.saved.file, partial)
+    recipe = best.saved.record.recipe
+    taken, copies = ([*SideFiles.of(file, recipe).paths, file] for file in (best.saved.file, out))
+    for file, copy in zip(taken, copies, strict=True):
+        with atomically(copy) as partial:
+            shutil.copyfile(file, partial)
     return GeneratedFile(out, best.saved.record, event)
+
+
+def _check_nothing_is_lost(request: GenerateRequest, out: Path) -> None:
+    computed = set(request.options.controls) - request.control_files.keys()
+    written = [out, *(SideFiles.control(out, name) for name in computed)]
+    for given in (request.start, *request.control_files.values()):
+        for file in written if isinstance(given, Path) and given.exists() else ():
+            if file.exists() and file.samefile(given):
+                raise UserError(f"{file} is an input, and would be lost.", "Give another --out.")
 
 
 def _expanded(
@@ -109,14 +143,14 @@ def _expanded(
 ) -> GenerateRequest:
     # A mistyped name is an error, but a poor reply only leaves the prompt as it was.
     ask_workflow.manager.reasoner(reasoner)
-    options = request.options
+    options, start = request.options, request.start
     events = expand_prompt(
         ask_workflow,
         options.prompt,
         run.child().stop,
         video=options.video,
         model=reasoner,
-        start=None if isinstance(request.start, tuple) else request.start,
+        start=None if isinstance(start, tuple) or MODES[options.mode].whole_clip else start,
         source_fps=request.source_fps,
     )
     try:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cosmos_demo.catalog.guards import GUARDS, TEXT_GUARD, Guard
 from cosmos_demo.engines.manager import Manager
-from cosmos_demo.errors import UserError
+from cosmos_demo.errors import Outage, UserError
 from cosmos_demo.events import Blurred, Screened
 from cosmos_demo.models.guard.job import BlurJob, ScreenJob
 from cosmos_demo.recipe import parse_structured
@@ -59,7 +59,7 @@ class Screener:
             notes = (f"{each.name} did not run. {why}" for each, why in failures.items())
             return Screening(guard, tuple(notes))
         self._failures = {}
-        raise UserError(
+        raise Outage(
             "No guardrail could run, so nothing was generated. "
             + " ".join(dict.fromkeys(error.problem for error in failures.values())),
             f"{failures[GUARDS[-1]].remedy} To generate without one, whoever runs the app can "

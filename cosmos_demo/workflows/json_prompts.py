@@ -32,7 +32,7 @@ def refuse_a_job_file(prompt: str) -> None:
     if found:
         raise UserError(
             f"This is a job file and not a prompt: it has the field {min(found)!r}.",
-            "Give only the job's prompt, and set its size, length and so on as options.",
+            "Run it with `cosmos-demo generate --jobs FILE --out DIR`, or give only its prompt.",
         )
 
 
@@ -57,7 +57,7 @@ def overwritten_fields(typed: str, recipe: Recipe) -> list[str]:
 def _facts(recipe: Recipe) -> dict[str, Any]:
     """In the order and the forms of NVIDIA's own inference code."""
     ratio = recipe.width / recipe.height
-    timing = {"duration": f"{int(recipe.frames / recipe.fps)}s", "fps": float(recipe.fps)}
+    timing = {"duration": f"{int(recipe.chunk_frames / recipe.fps)}s", "fps": float(recipe.fps)}
     return (timing if recipe.frames > 1 else {}) | {
         "resolution": {"H": recipe.height, "W": recipe.width},
         "aspect_ratio": min(_ASPECTS, key=lambda name: abs(math.log(_ASPECTS[name] / ratio))),

@@ -7,16 +7,29 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from cosmos_demo.catalog.generators import PRESETS, Generator, Preset, Size, Tier
-from cosmos_demo.catalog.modes import MODES, mode_named
+from cosmos_demo.catalog.modes import MODES, Mode, mode_named
 from cosmos_demo.errors import UserError
 from cosmos_demo.hardware import TENSOR_CORES
 from cosmos_demo.recipe import FRAME_STEP, RECIPE_VERSION, SIZE_STEP, Recipe, parse_structured
+from cosmos_demo.workflows.action_recipes import (
+    action_warnings,
+    check_action_frames,
+    check_action_options,
+    tier_for,
+    with_action_defaults,
+)
 from cosmos_demo.workflows.checks import check_length, check_range, well_formed
 from cosmos_demo.workflows.json_prompts import fitted_prompt, refuse_a_job_file
+from cosmos_demo.workflows.transfer_recipes import (
+    check_transfer_options,
+    transfer_warnings,
+    with_transfer_defaults,
+)
 
 # torch's random generator on the CPU uses only the lowest 32 bits of a seed.
 SEEDS = 2**32
 _MOST_STEPS = 200
+_TRANSFER_SETTINGS = ("controls", "control_guidance", "edge_threshold", "blur_strength")
 
 Value = TypeVar("Value")
 
@@ -44,9 +57,19 @@ class GenerateOptions:
     tensor_cores: str | None = None
     # Lower only when a stored result is repeated.
     recipe_version: int = RECIPE_VERSION
+    # As in `Recipe`.
+    chunk: int | None = None
+    domain: str | None = None
+    view: str | None = None
+    tier: int | None = None
+    controls: tuple[str, ...] = ()
+    control_guidance: float | None = None
+    edge_threshold: str | None = None
+    blur_strength: str | None = None
 
     def __post_init__(self) -> None:
-        if not self.prompt.strip():
+        mode = mode_named(self.mode)
+        if not (self.prompt.strip() or mode.action):
             raise UserError("The prompt is empty.", "Describe what you would like to see.")
         check_length("The prompt", self.prompt)
         check_length("The negative prompt", self.negative_prompt or "")
@@ -59,7 +82,6 @@ class GenerateOptions:
         if self.tensor_cores not in (None, *TENSOR_CORES):
             problem = f"There are no {str(self.tensor_cores)[:40]!r} tensor cores."
             raise UserError(problem, f"Choose {' or '.join(TENSOR_CORES)}.")
-        mode_named(self.mode)
         if self.preset not in PRESETS:
             problem = f"There is no preset called {self.preset[:40]!r}."
             raise UserError(problem, f"Choose {' or '.join(PRESETS)}.")
@@ -77,6 +99,30 @@ class GenerateOptions:
             raise UserError(problem, "Ask for a video instead.")
         if self.sound and not self.video:
             raise UserError("An image has no sound.", "Ask for a video, or turn sound off.")
+        self._check_modes_own(mode)
+
+    def _check_modes_own(self, mode: Mode) -> None:
+        for names, applies, modes in (
+            (("domain", "view", "tier"), mode.action, "the action modes"),
+            (_TRANSFER_SETTINGS, mode.controlled, "the transfer mode"),
+            (("chunk",), mode.chunked, "the action and transfer modes"),
+        ):
+            for name in () if applies else names:
+                if getattr(self, name) not in (None, ()):
+                    problem = f"The {mode.name} mode takes no {name.replace('_', ' ')}."
+                    raise UserError(problem, f"Leave that out: it is for {modes}.")
+        check_range("The chunk", self.chunk, FRAME_STEP, 1000, whole=True)
+        if self.chunk and (over := self.chunk % FRAME_STEP):
+            raise UserError(
+                f"A chunk of {self.chunk:g} is impossible: frames come {FRAME_STEP} at a time.",
+                f"Ask for {self.chunk - over:g} or {self.chunk - over + FRAME_STEP:g}.",
+            )
+        if self.sound and mode.chunked:
+            raise UserError(f"The {mode.name} mode makes no sound.", "Turn sound off.")
+        if mode.action:
+            check_action_options(self)
+        if mode.controlled:
+            check_transfer_options(self)
 
     @property
     def video(self) -> bool:
@@ -105,8 +151,15 @@ def frame_rate(options: GenerateOptions, model: Generator) -> float:
 def make_recipe(
     options: GenerateOptions, model: Generator, start_size: Size | None = None
 ) -> Recipe:
-    capabilities = model.capabilities
-    has_start = MODES[options.mode].start_frames > 0
+    capabilities, mode = model.capabilities, MODES[options.mode]
+    if mode.action:
+        options = with_action_defaults(options, model, start_size)
+    if capabilities.modes and mode.name not in capabilities.modes:
+        problem = f"{model.name} was not tuned for the {mode.name} mode."
+        raise UserError(problem, f"Use {' or '.join(capabilities.modes)}, or choose another model.")
+    if mode.controlled:
+        options = with_transfer_defaults(options, model)
+    has_start = mode.start_frames > 0 and not mode.action
     preset = capabilities.preset(options.preset, video=options.video, has_start=has_start)
     width, height = options.size or _size_in(preset.tier, options.aspect, start_size, model)
     negative = capabilities.video_negative if options.video else ""
@@ -128,9 +181,17 @@ def make_recipe(
         system_prompt=None if model.miniature else options.system_prompt,
         tensor_cores=options.tensor_cores,
         recipe_version=options.recipe_version,
+        chunk=options.chunk and int(options.chunk),
+        domain=options.domain,
+        view=options.view,
+        tier=options.tier and int(options.tier),
+        **{name: getattr(options, name) for name in _TRANSFER_SETTINGS},
     )
     _check_size(recipe, model)
     _check_frames(recipe, model)
+    if mode.action:
+        check_action_frames(recipe, model)
+        recipe = replace(recipe, tier=tier_for(recipe, model))
     if recipe.sound and not model.sound:
         raise UserError(f"{model.name} makes no sound.", "Turn sound off, or choose another model.")
     if recipe.recipe_version > 1 and capabilities.distilled:
@@ -145,9 +206,14 @@ def make_recipe(
 def recipe_warnings(recipe: Recipe, model: Generator) -> list[str]:
     """One warning for each setting that works, but that the model was not trained on."""
     capabilities, size, found = model.capabilities, (recipe.width, recipe.height), []
+    mode = MODES[recipe.mode]
+    if mode.action:
+        return action_warnings(recipe, model)
     if size not in capabilities.sizes:
         found.append(f"{model.name} was not trained at {shown_size(size)}, so expect less of it.")
-    if 1 < recipe.frames < capabilities.lengths[0]:
+    if mode.controlled:
+        found += transfer_warnings(model)
+    if 1 < recipe.chunk_frames < capabilities.lengths[0]:
         found.append(f"{model.name} is meant for {capabilities.lengths[0]} frames or more.")
     if recipe.frames > 1 and recipe.fps not in capabilities.frame_rates:
         rates = ", ".join(map(str, capabilities.frame_rates))
@@ -195,14 +261,16 @@ def _check_size(recipe: Recipe, model: Generator) -> None:
 
 
 def _check_frames(recipe: Recipe, model: Generator) -> None:
-    frames, size, tiers = recipe.frames, (recipe.width, recipe.height), model.capabilities.tiers
+    frames, size = recipe.chunk_frames, (recipe.width, recipe.height)
+    tiers = model.capabilities.tiers
     roomy = (tier for tier in tiers if max(map(math.prod, tier.sizes.values())) >= math.prod(size))
     most = next(roomy, tiers[-1]).most_frames
     mode = MODES[recipe.mode]
     fewest = max(1, mode.start_frames) + FRAME_STEP if mode.video else 1
     if frames > most:
         problem = f"{model.name} cannot make {frames:,} frames at {shown_size(size)}."
-        raise UserError(problem, f"Ask for at most {most}.")
+        limit = f"a chunk of at most {most - 1}" if recipe.chunk else f"at most {most}"
+        raise UserError(problem, f"Ask for {limit}.")
     if frames % FRAME_STEP != 1:
         below = frames - (frames - 1) % FRAME_STEP
         near = sorted({max(fewest, count) for count in (below, below + FRAME_STEP)})

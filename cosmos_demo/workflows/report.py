@@ -83,6 +83,12 @@ def recipe_line(record: Record) -> str:
     if recipe.frames > 1:
         parts.append(f"{recipe.frames} frames at {recipe.fps:g} fps")
     parts += [count_of(recipe.steps, "step"), f"seed {recipe.seed}"]
+    if recipe.domain:
+        parts.append(f"{recipe.mode}, {recipe.domain}")
+    if recipe.controls:
+        parts.append(f"{' + '.join(recipe.controls)} control")
+    if recipe.chunks > 1:
+        parts.append(count_of(recipe.chunks, "chunk"))
     if recipe.tensor_cores:
         parts.append(f"{recipe.tensor_cores.upper()} tensor cores")
     marks = {"sound": recipe.sound, "approximate": recipe.approximate, "tiled": record.tiled}

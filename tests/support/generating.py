@@ -13,6 +13,8 @@ from cosmos_demo.recipe import Recipe
 from cosmos_demo.workflows.generate import GenerateRequest
 from cosmos_demo.workflows.recipes import GenerateOptions
 
+# For the `generator` fixture. These are the real checkpoints' sizes.
+HEADS = {"action_gen": True, "action_dim": 64, "num_embodiment_domains": 32}
 SMALL = Recipe("image", "a kite", "blur", 48, 32, 1, 24, 3, 4, 3, seed=7)
 
 
@@ -21,6 +23,11 @@ def job(mode="image", previews=False, **changes):
     shape = (MODES[mode].start_frames, recipe.height, recipe.width, 3)
     start = np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)
     return GenerateJob(recipe, tuple(start), previews)
+
+
+def noise_frames(count, size=(48, 32), seed=0):
+    shape = (count, size[1], size[0], 3)
+    return tuple(np.random.default_rng(seed).integers(0, 256, shape, dtype=np.uint8))
 
 
 def events_of(manager, name, asked, stop=None):

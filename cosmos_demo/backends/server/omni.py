@@ -56,11 +56,6 @@ class OmniServer:
 
     def run(self, model: Generator, job: GenerateJob, run: RunContext) -> None:
         started, recipe = time.perf_counter(), job.recipe
-        if recipe.approximate:
-            raise UserError(
-                f"{_NAME} cannot be asked to skip steps.",
-                "Turn “approximate” off. The server has its own --cache-backend.",
-            )
         run.emit(Progress("Generating on the server"))
         try:
             frames, sound = (self._image if recipe.frames == 1 else self._video)(model, job, run)

@@ -55,9 +55,10 @@ def profile_for(model: Reasoner | Generator) -> Profile:
 def check_recipe(model: Generator, recipe: Recipe) -> None:
     if cores := recipe.tensor_cores:
         raise BeyondLimits(f"The TensorRT engine does not use {cores.upper()} tensor cores.")
-    tokens = latent_tokens((recipe.width, recipe.height), recipe.frames)
-    tokens += _sound_tokens(recipe.frames, recipe.fps) if recipe.sound else 0
-    check_within(profile_for(model), "latents", tokens, "tokens of video and sound")
+    # To the engine, the tokens of actions and of controls are like any others.
+    tokens = recipe.tokens + (_sound_tokens(recipe.frames, recipe.fps) if recipe.sound else 0)
+    beside = "controls" if recipe.controls else "actions" if recipe.domain else "sound"
+    check_within(profile_for(model), "latents", tokens, f"tokens of video and {beside}")
 
 
 def check_within(profile: Profile, axis: str, length: int, what: str) -> None:

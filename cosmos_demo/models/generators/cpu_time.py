@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from cosmos_demo.catalog.generators import GeneratorShape
 from cosmos_demo.catalog.guards import Guard
+from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.hardware import CpuSpeed, Hardware
 from cosmos_demo.models.plan import BYTES_PER_VALUE
-from cosmos_demo.recipe import FRAME_STEP, Recipe, latent_tokens
+from cosmos_demo.recipe import FRAME_STEP, Recipe
 
 # The system prompt, and the sentences about size and length.
 _ADDED_TOKENS = 60
@@ -53,12 +54,16 @@ def generating_seconds(
     # Guidance computes everything once more, for the negative prompt.
     texts = [recipe.prompt, *([recipe.negative_prompt] if recipe.guidance > 1 else [])]
     lengths = [_ADDED_TOKENS + len(text) // _CHARACTERS_A_TOKEN for text in texts]
-    latents = latent_tokens((recipe.width, recipe.height), recipe.frames)
-    a_pixel = DECODING_THE_FIRST_FRAME + DECODING_FOUR_MORE * (recipe.frames // FRAME_STEP)
+    passes = [(recipe.tokens, length) for length in lengths]
+    if recipe.controls and recipe.control_guidance != 1:
+        passes.append((recipe.tokens // (1 + len(recipe.controls)), lengths[0]))
+    a_step = sum(tower(latents, latents + length) for latents, length in passes)
+    a_pixel = DECODING_THE_FIRST_FRAME + DECODING_FOUR_MORE * (recipe.chunk_frames // FRAME_STEP)
+    pixels = recipe.chunks * recipe.width * recipe.height * MODES[recipe.mode].draws
     return Seconds(
         prompts=sum(tower(length, length) for length in lengths),
-        steps=recipe.steps * sum(tower(latents, latents + length) for length in lengths),
-        decoding=_seconds(recipe.width * recipe.height * a_pixel * shape.decoder_width**2, speed),
+        steps=recipe.chunks * recipe.steps * a_step,
+        decoding=_seconds(pixels * a_pixel * shape.decoder_width**2, speed),
     )
 
 

@@ -3,16 +3,23 @@
 import math
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 
+class Decoded(NamedTuple):
+    frames: np.ndarray
+    # Not rounded to bytes: colour × row × column, from -1 to 1.
+    last_frame: np.ndarray
+    tiled: bool
+
+
 def decode(
     pipeline: Any, latents: Tensor, *, tiled: bool, report: Callable[[float], None]
-) -> np.ndarray:
+) -> Decoded:
     """The same pixels as diffusers, unless `tiled`. `report` gets the fraction done."""
     vae = pipeline.vae
     statistics = torch.tensor([vae.config.latents_mean, vae.config.latents_std], dtype=vae.dtype)
@@ -38,7 +45,8 @@ def decode(
             vae.enable_tiling()
         video = vae.decode(latents.to(vae.dtype) / inverse_spread + mean).sample[0]
     # A frame at a time: in FP32, a long clip at 720p is gigabytes.
-    return np.stack([_as_bytes(frame) for frame in video.unbind(1)])
+    frames = np.stack([_as_bytes(frame) for frame in video.unbind(1)])
+    return Decoded(frames, video[:, -1].float().clamp(-1, 1).cpu().numpy(), tiled)
 
 
 def _tiles(vae: Any, latents: Tensor) -> int:

@@ -5,7 +5,6 @@ import math
 from cosmos_demo.catalog.generators import MOST_PROMPT_TOKENS, GeneratorShape, Size
 from cosmos_demo.models.plan import BYTES_PER_VALUE, live_values
 from cosmos_demo.quant.layout import BYTES_A_WEIGHT
-from cosmos_demo.recipe import latent_tokens
 
 TEXT_CACHE_TOKENS = 2 * MOST_PROMPT_TOKENS
 TILE_SIDE = 256
@@ -15,10 +14,6 @@ _COPIES_OF_THE_OUTPUT = 3
 # The same for its encoder, with a picture and with five frames. Its tiles are twice as wide.
 _LIVE_FOR_A_PICTURE, _LIVE_FOR_A_CLIP = 2, 7
 _COPIES_OF_THE_INPUT = 4
-
-
-def denoising_bytes(shape: GeneratorShape, size: Size, frames: int, precision: str) -> int:
-    return layer_bytes(shape, latent_tokens(size, frames), precision)
 
 
 def decoding_bytes(

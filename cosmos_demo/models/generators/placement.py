@@ -13,7 +13,7 @@ from cosmos_demo.models.plan import Plan
 from cosmos_demo.quant import unpack_linears
 
 # Generation never calls these.
-_UNUSED = ("lm_head", "norm", "action_proj_in", "action_proj_out")
+_UNUSED = ("lm_head", "norm")
 
 
 def place(

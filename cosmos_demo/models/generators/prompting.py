@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from cosmos_demo.catalog.generators import MOST_PROMPT_TOKENS
+from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.errors import UserError
 from cosmos_demo.models.control_tokens import defuser
 from cosmos_demo.recipe import Recipe, parse_structured
@@ -20,12 +21,14 @@ def prompt_arguments(pipeline: Any, recipe: Recipe) -> dict[str, Any]:
         "add_resolution_template": structured is None,
         "add_duration_template": structured is None,
         "use_system_prompt": recipe.system_prompt,
-        "num_frames": recipe.frames,
+        "num_frames": recipe.chunk_frames,
         "height": recipe.height,
         "width": recipe.width,
         "fps": float(recipe.fps),
     }
-    both = pipeline.tokenize_prompt(**arguments)
+    both = pipeline.tokenize_prompt(
+        **arguments, action_mode=MODES[recipe.mode].action, action_view_point=recipe.view
+    )
     for name, tokens in zip(("prompt", "negative prompt"), both, strict=True):
         if len(tokens) > MOST_PROMPT_TOKENS:
             raise UserError(

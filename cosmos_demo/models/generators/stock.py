@@ -15,3 +15,6 @@ with patch("diffusers.utils.is_cosmos_guardrail_available", return_value=False):
     _spec.loader.exec_module(_module)
 
 Cosmos3OmniPipeline = _module.Cosmos3OmniPipeline
+Cosmos3OmniPipelineOutput = _module.Cosmos3OmniPipelineOutput
+CosmosActionCondition = _module.CosmosActionCondition
+DOMAIN_NUMBERS = _module._EMBODIMENT_TO_DOMAIN_ID

@@ -12,10 +12,13 @@ from cosmos_demo.models.generators.job import GenerateJob
 
 class ModeModule(Protocol):
     def call_pipeline(self, pipeline: Any, job: GenerateJob, **arguments: Any) -> Any:
-        """Denoise. `arguments` are what all modes share: prompts, size, steps, seed and so on."""
+        """Denoise one chunk. `arguments` are what all modes share: prompts, size, seed."""
 
     def server_inputs(self, job: GenerateJob) -> dict[str, Any]:
-        """What it adds to a vLLM-Omni video request. A file is (name, content, media type)."""
+        """What it adds to a vLLM-Omni video request, if its row has `on_servers`.
+
+        A file is (name, content, media type).
+        """
 
 
 def module_for(job: GenerateJob) -> ModeModule:
