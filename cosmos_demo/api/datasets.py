@@ -3,10 +3,12 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
-from cosmos_demo.api.keywords import AskKeywords, StrPath, given_keywords, take_prompt
+from cosmos_demo.api.keywords import AskKeywords, StrPath, answer_class, given_keywords, take_prompt
+from cosmos_demo.api.results import instance_of
 from cosmos_demo.catalog.tasks import task_named
 from cosmos_demo.datasets import Dataset, open_dataset, read_manifest
 from cosmos_demo.errors import UserError
@@ -77,7 +79,7 @@ def batch(
     opened = open_dataset(
         _path(dataset),
         episodes=episodes,
-        cameras=[cameras] if isinstance(cameras, str) else cameras,
+        cameras=cameras,
         own_files=files_written(file, exports),
         frame_folders="source_fps" in given,
     )
@@ -103,6 +105,7 @@ def evaluate(
     compare_model: StrPath | None = None,
     compare_precision: str | None = None,
     compare_server: str | None = None,
+    cameras: str | Sequence[str] = (),
     **keywords: Unpack[DatasetKeywords],
 ) -> EvalResult:
     """Score a model on the `answer` column of a manifest, as `cosmos-demo eval --labels` does.
@@ -112,7 +115,7 @@ def evaluate(
     keywords are those of `batch`. Decoding is greedy unless `temperature` is given.
     """
     given = {"temperature": 0} | given_keywords(keywords, DatasetKeywords)
-    dataset = read_manifest(_path(labels))
+    dataset = read_manifest(_path(labels), cameras)
     runner, setup = _runner(given, dataset, []), _setup(given)
     second = setup.compared(
         os.fspath(compare_model or ""), (compare_precision or "").lower() or None, compare_server
@@ -155,6 +158,8 @@ def _template(question: str, given: dict[str, Any], dataset: Dataset) -> Templat
     per_row = not dataset.is_folder
     # They are filled in with each row's own.
     values = given.pop("set") if per_row and isinstance(given.get("set"), Mapping) else {}
+    if wanted := answer_class(given.get("schema")):
+        given["check_data"] = partial(instance_of, wanted)
     question, options = take_prompt(question, given, per_row)
     also = given.pop("also", ())
     views = also if isinstance(also, list | tuple) else [also]

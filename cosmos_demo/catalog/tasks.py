@@ -22,6 +22,8 @@ class Task:
     needs_video: bool = False
     # A JSON Schema that a local model's JSON is held to, so that no item is lost to its form.
     schema: str = ""
+    # The first wording of a task that has been reworded, for the batches that were begun with it.
+    earlier: "Task | None" = None
 
     @property
     def on_one_frame(self) -> bool:
@@ -100,6 +102,15 @@ TASKS = {
             "what is shown here",
             "safety",
             ("Safe", "Not safe"),
+            earlier=Task(
+                "safe",
+                "Is it safe?",
+                "Is this safe: {focus}? Begin with yes or no, then name any hazard that you can "
+                "see.",
+                "what is shown here",
+                "yes or no",
+                ("Safe", "Not safe"),
+            ),
         ),
         Task(
             "plausible",

@@ -28,13 +28,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--episodes", action="store_true", help="ask about each episode of a LeRobot dataset"
     )
-    parser.add_argument(
-        "--cameras",
-        action="append",
-        default=[],
-        metavar="NAMES",
-        help="an episode's views, with commas between them (default: all)",
-    )
     add_batch_options(parser)
     parser.set_defaults(run=run)
 

@@ -40,6 +40,13 @@ def add_batch_options(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="a clip or picture to add to every question; may be repeated",
     )
+    parser.add_argument(
+        "--cameras",
+        action="append",
+        default=[],
+        metavar="NAMES",
+        help="an episode's views, with commas between them (default: all)",
+    )
     add_question_options(parser)
     add_model_options(parser)
 

@@ -15,17 +15,8 @@ from cosmos_demo.run import RunContext
 _PER_KIND = 12
 _ONLY_WITH_LABELS = (
     *("out", "compare_model", "compare_precision", "compare_server", "parallel", "retry_errors"),
-    *(
-        "allow_missing",
-        "also",
-        "task",
-        "start",
-        "end",
-        "scan",
-        "source_fps",
-        "prompt_file",
-        "schema",
-    ),
+    *("allow_missing", "also", "cameras", "task", "start", "end", "scan", "source_fps"),
+    *("prompt_file", "schema"),
 )
 
 
@@ -82,7 +73,8 @@ def _score_labels(arguments: argparse.Namespace) -> None:
     from cosmos_demo.workflows.label_eval import score_on_labels
     from cosmos_demo.workflows.model_setup import ModelSetup
 
-    dataset, first = read_manifest(arguments.labels), ModelSetup.among(vars(arguments))
+    dataset = read_manifest(arguments.labels, arguments.cameras)
+    first = ModelSetup.among(vars(arguments))
     second = first.compared(
         arguments.compare_model, arguments.compare_precision, arguments.compare_server
     )

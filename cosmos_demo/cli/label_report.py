@@ -36,6 +36,10 @@ def _one_model(result: EvalResult, heading: str = "") -> Iterator[str]:
             f"Counted as wrong: {count_of(result.errors, 'error')} and "
             f"{count_of(result.unreadable, 'unreadable answer')}."
         )
+    if result.cut_off:
+        yield f"The token limit cut off {count_of(result.cut_off, 'answer')}. Raise --max-tokens."
+    elif result.unreadable:
+        yield "For fewer unreadable answers, ask for the form that you want, or use --schema."
     if result.wrong:
         yield "\n| Wrong row | File | Label | Model |"
         yield "| --- | --- | --- | --- |"

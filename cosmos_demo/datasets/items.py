@@ -19,7 +19,7 @@ _PROBLEMS_TO_NAME = 5
 class Item:
     """A file of a folder, a row of a manifest, or an episode."""
 
-    # As the dataset names it. For an episode, its first camera's.
+    # As the dataset names it. For an episode that no manifest lists, its first camera's.
     file: str
     views: tuple[View, ...]
     # As a spreadsheet numbers it, so the first under the header is 2. In JSON Lines, the line.
@@ -31,24 +31,25 @@ class Item:
     # The right answer, where the dataset has one.
     expected: Any = None
     columns: Mapping[str, Any] = field(default_factory=dict)
+    # The rate of an episode's frames that are stored as pictures.
+    source_fps: float | None = None
 
     @property
     def title(self) -> str:
-        if self.episode is not None:
-            return f"episode {self.episode}"
-        return self.file if self.row is None else f"row {self.row}"
+        if self.row is not None:
+            return f"row {self.row}"
+        return self.file if self.episode is None else f"episode {self.episode}"
 
     @property
     def description(self) -> dict[str, Any]:
         """What its row of results says about it."""
+        about: dict[str, Any] = {"file": self.file}
+        if self.row is not None:
+            about |= {"row": self.row, "start": self.start, "end": self.end}
+            about["expected"] = self.expected
         if self.episode is not None:
-            cameras = [view.name for view in self.views]
-            about: dict[str, Any] = {"episode": self.episode, "cameras": cameras}
-        elif self.row is not None:
-            about = {"row": self.row, "expected": self.expected}
-        else:
-            return {"file": self.file}
-        return {"file": self.file, **about, "columns": dict(self.columns)}
+            about |= {"episode": self.episode, "cameras": [view.name for view in self.views]}
+        return about | {"columns": dict(self.columns)}
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,6 @@ class Dataset:
     settings: dict[str, Any]
     notes: tuple[str, ...] = ()
     skipped: int = 0
-    # The rate of frames that are stored as pictures.
-    source_fps: float | None = None
 
     @property
     def is_folder(self) -> bool:

@@ -57,10 +57,16 @@ def is_lerobot(folder: Path) -> bool:
         return False
 
 
-def read_episodes(folder: Path, cameras: Sequence[str] = ()) -> Dataset:
+def camera_names(given: str | Sequence[str]) -> list[str]:
+    """Each text may list several, with commas between them."""
+    texts = [given] if isinstance(given, str) else given
+    return [name.strip() for text in texts for name in text.split(",")]
+
+
+def read_episodes(folder: Path, cameras: str | Sequence[str] = ()) -> Dataset:
     """With no `cameras`, an episode has all of its views."""
     info = _read_info(folder)
-    keys = _camera_keys(folder, info, cameras)
+    keys = _camera_keys(folder, info, camera_names(cameras))
     layout, items, problems = _Layout(folder, info), dict[int, Item](), []
     for record in _records(folder, info):
         try:
@@ -77,14 +83,12 @@ def read_episodes(folder: Path, cameras: Sequence[str] = ()) -> Dataset:
         notes.append(
             f"{_INFO} counts {info.total_episodes:,} episodes, but {len(items):,} are listed."
         )
-    has_pictures = any(info.features[key].dtype == "image" for key in keys)
     return Dataset(
         folder,
         [items[index] for index in sorted(items)],
         "episode",
         {"folder": str(folder.resolve()), "episodes": True, "cameras": keys},
         tuple(notes),
-        source_fps=info.fps if has_pictures else None,
     )
 
 
@@ -103,8 +107,14 @@ class _Layout:
             raise UserError(f"Its {_fault(error)}") from None
         files = [self._file(record, episode, key) for key in keys]
         views = (self._view(record, episode, *each) for each in zip(keys, files, strict=True))
-        columns = {"task": episode.task}
-        return Item(files[0], tuple(views), episode=episode.episode_index, columns=columns)
+        has_pictures = any(self._info.features[key].dtype == "image" for key in keys)
+        return Item(
+            files[0],
+            tuple(views),
+            episode=episode.episode_index,
+            columns={"task": episode.task},
+            source_fps=self._info.fps if has_pictures else None,
+        )
 
     def _file(self, record: dict[str, Any], episode: _Episode, key: str) -> str:
         info, index = self._info, episode.episode_index

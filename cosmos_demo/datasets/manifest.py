@@ -3,11 +3,14 @@
 import os
 import re
 import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from cosmos_demo.answers.seconds import as_seconds
 from cosmos_demo.datasets.items import Dataset, Item, refuse
+from cosmos_demo.datasets.lerobot import camera_names
+from cosmos_demo.datasets.listed_episodes import ListedEpisodes
 from cosmos_demo.datasets.tables import Table, read_csv, read_json_lines
 from cosmos_demo.errors import UserError
 
@@ -17,21 +20,26 @@ _ONE_GROUP = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([.,'\s])[0-9]{3}(?:(?!\1)[.,][0-9]+)?")
 
 
-def read_manifest(file: Path) -> Dataset:
-    table, items, problems = _table(file), [], []
+def read_manifest(file: Path, cameras: str | Sequence[str] = ()) -> Dataset:
+    """`cameras` are for the rows that name an episode of a LeRobot dataset."""
+    table, items, problems, episodes = _table(file), [], [], ListedEpisodes(cameras)
     for number, cells in table.rows:
         try:
-            items.append(_item(file.parent, number, cells, table.delimiter))
+            items.append(episodes.resolve(_item(file.parent, number, cells, table.delimiter)))
         except UserError as error:
             problems.append((f"row {number}", str(error)))
     refuse(file, problems)
     if not items:
         raise UserError(f"{file} has no rows.", "Add one for each question.")
-    notes = table.notes
+    if cameras and all(item.episode is None for item in items):
+        problem = f"--cameras chooses among an episode's views, and {file} lists no episodes."
+        raise UserError(problem, "Leave it out.")
+    notes = (*table.notes, *episodes.notes)
     # So that a column such as start_time is not taken to have been used.
     if carried := dict.fromkeys(name for item in items for name in item.columns):
         notes += (f"Other columns, which are carried along: {', '.join(carried)}.",)
-    return Dataset(file, items, "row", {"manifest": str(file.resolve())}, notes)
+    settings = {"manifest": str(file.resolve()), "cameras": camera_names(cameras) or None}
+    return Dataset(file, items, "row", settings, notes)
 
 
 def _table(file: Path) -> Table:
@@ -42,6 +50,8 @@ def _table(file: Path) -> Table:
         return Table(read_json_lines(file))
     if not file.exists():
         raise UserError(f"{file} does not exist.", "Check the path.")
+    if file.is_dir():
+        raise UserError(f"{file} is a folder.", "List its files or episodes in a .csv or .jsonl.")
     if suffix in (".xlsx", ".xls", ".ods", ".numbers"):
         raise UserError(f"{file} is a workbook.", "Save it as “CSV UTF-8”, and give that file.")
     raise UserError(
@@ -61,12 +71,16 @@ def _item(folder: Path, number: int, cells: dict[str, Any], delimiter: str) -> I
     for name in ("file", "question"):
         if not isinstance(own.get(name, ""), str):
             raise UserError(f"Its {name} is not text.")
+    question = own.get("question", "").replace("\r\n", "\n")
+    if os.path.isfile(folder / question):  # noqa: PTH113 (this never raises)
+        problem = f"Its question, {question}, is the path of a file."
+        raise UserError(problem, "Put the text in the cell, or use --prompt-file for all rows.")
     start, end = (_seconds(name, own.get(name), delimiter) for name in ("start", "end"))
     return Item(
         own["file"],
         (_locate(folder, own["file"]),),
         row=number,
-        question=own.get("question", "").replace("\r\n", "\n"),
+        question=question,
         start=start,
         end=end,
         expected=own.get("answer"),

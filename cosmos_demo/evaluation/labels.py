@@ -42,6 +42,9 @@ class Label:
         answer, data = row["answer"], row.get("data")
         if self.is_verdict:
             return row["verdict"]
+        # A cut-off 12 may have been 125. A yes or a letter at the start stands.
+        if row.get("finish") == "length" and self.kind in ("exact text", "fields"):
+            return None
         if self.kind == "fields":
             written = (each for each in reversed(json_values(answer)) if isinstance(each, dict))
             given = _fields(data if isinstance(data, dict) else next(written, {}))
@@ -49,9 +52,13 @@ class Label:
         if data is not None and self.kind == "exact text":
             return _comparable(data)
         if self.kind == "yes or no":
-            yes = parse_yes_no(answer)
+            # "No obstacles" is a yes to "Is it clear?".
+            yes = parse_yes_no(answer, outright=True)
             return _YES_NO.get(_comparable(answer) if yes is None else str(yes).lower())
         if self.kind == "choice":
+            # The question may offer a word that no label has.
+            if self.names == self.options and row.get("verdict"):
+                return _comparable(row["verdict"])
             picked = parse_choice(answer, self.options)
             return None if picked is None else self.names[picked]
         # A reply may mark its answer among its reasons, as in <answer>4</answer>.

@@ -28,6 +28,7 @@ class Row(BaseModel):
     job: dict[str, Any]
     error: str | None = None
     backend: str | None = None
+    finish: str | None = None
 
 
 class _Outages(BaseModel):
@@ -82,6 +83,8 @@ class BatchFile:
         self._needs_update = False
         # By name: whether its row is an error.
         self.failed: dict[str, bool] = {}
+        # The names whose replies the token limit cut off.
+        self.cut_off: set[str] = set()
         # By name with no row: how often the server or the machine has failed on it, in any run.
         self.outages = Counter[str]()
 
@@ -93,8 +96,13 @@ class BatchFile:
             opened.write(f"{line}\n".encode())
             opened.flush()
             os.fsync(opened.fileno())
-        self.failed[name] = "error" in row
+        self._count(name, row.get("error"), row.get("finish"))
         del self.outages[name]
+
+    def _count(self, name: str, error: str | None, finish: str | None) -> None:
+        self.failed[name] = error is not None
+        if finish == "length":
+            self.cut_off.add(name)
 
     def _rewrite(self, *, drop_errors: bool) -> None:
         with atomically(self._file) as draft, self._file.open("rb") as old, draft.open("w") as new:
@@ -179,7 +187,7 @@ class BatchFile:
                 f"{self._file} was made with {changed[0]} set to {row.job.get(changed[0])!r}.",
                 "Give the same again to go on, or another --out.",
             )
-        self.failed[row.id or row.file] = row.error is not None
+        self._count(row.id or row.file, row.error, row.finish)
         self._needs_update |= self._updated(stored) != stored
 
     @contextmanager

@@ -169,6 +169,9 @@ class Batch:
                 outcome.apply(event)
                 if isinstance(event, Note):
                     self._note_once(event.text)
+            check(stop)
+            if request.options.schema:
+                self._plan.template.check_data(outcome.data)
         except InvalidAnswer as error:
             return {"error": str(error), "invalid_answer": outcome.answer}
         except UserError as error:
@@ -176,7 +179,6 @@ class Batch:
             if isinstance(error, Outage):
                 raise
             return {"error": str(error)}
-        check(stop)
         return outcome.record()
 
 

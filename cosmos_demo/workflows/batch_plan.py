@@ -2,15 +2,16 @@
 
 import hashlib
 import json
+import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from cosmos_demo.catalog.placeholders import fill, placeholders
 from cosmos_demo.catalog.tasks import Task
-from cosmos_demo.datasets import Dataset, Item, refuse
+from cosmos_demo.datasets import Dataset, Item, is_lerobot, refuse
 from cosmos_demo.datasets.stored_frames import StoredFrames
 from cosmos_demo.errors import UserError
 from cosmos_demo.media.excerpt import Excerpt
@@ -30,6 +31,8 @@ class Template:
     also: tuple[Path, ...] = ()
     # For the placeholders that a row leaves empty, or has no column for.
     values: Mapping[str, object] = field(default_factory=dict)
+    # Raises `InvalidAnswer` for data that fits the schema, but not a rule of the caller's own.
+    check_data: Callable[[Any], object] = lambda data: None
 
     def settings(self) -> dict[str, Any]:
         """For the record of a job. What an earlier version lacked must be None unless given."""
@@ -38,6 +41,7 @@ class Template:
             "schema": schema and schema.as_dict(),
             "question": self.question,
             "task": self.task and self.task.name,
+            "reworded": True if self.task and self.task.earlier else None,
             "start": self.start,
             "end": self.end,
             "scan": self.scan,
@@ -78,7 +82,7 @@ class BatchPlan:
             options = replace(
                 options,
                 system=options.system and self._filled(options.system, item, question=own),
-                source_fps=self.dataset.source_fps or options.source_fps,
+                source_fps=item.source_fps or options.source_fps,
             )
         if not (question.strip() or template.task):
             raise UserError("It has no question.", "Fill that cell, or give one for all rows.")
@@ -109,6 +113,7 @@ def plan_batch(dataset: Dataset, template: Template, *, allow_missing: bool = Fa
     for item in dataset.items:
         try:
             request = plan.wording(item)
+            _check_frame_rate(item, request)
         except UserError as error:
             problems.append((item.title, str(error)))
             continue
@@ -132,6 +137,9 @@ def _check_template(dataset: Dataset, template: Template) -> None:
     for name in template.values:
         if not any(f"{{{name}}}" in text for text in (*questions, template.options.system or "")):
             raise UserError(f"No question has a {{{name}}} to fill.", "Check its spelling.")
+    asked = f"{template.question} {template.options.system}"
+    if dataset.is_folder and "{task}" in asked and is_lerobot(dataset.path):
+        raise UserError("Only an episode has a {task} to fill in.", "Add --episodes.")
     for file in template.also:
         if not file.exists():
             raise UserError(f"{file} does not exist.", "Check the path.")
@@ -145,10 +153,19 @@ def _check_template(dataset: Dataset, template: Template) -> None:
         scan=template.scan,
         also=template.also,
     )
+    most_views = max(len(item.views) for item in dataset.items)
     try:
-        replace(common, also=template.also + (dataset.path,) * (len(dataset.items[0].views) - 1))
+        replace(common, also=template.also + (dataset.path,) * (most_views - 1))
     except UserError as error:
         raise UserError(error.problem, "Choose fewer with --cameras.") from None
+
+
+def _check_frame_rate(item: Item, request: AskRequest) -> None:
+    """Now, since a batch that has answers cannot go on with another setting."""
+    view = item.views[0]
+    # Unlike Path.is_dir, this never raises for a name that no file could have.
+    if isinstance(view, Path) and os.path.isdir(view) and not request.options.source_fps:  # noqa: PTH112
+        raise UserError(f"{item.file} is a folder.", "If it holds frames, add --source-fps.")
 
 
 def _digest(item: Item, request: AskRequest) -> str:

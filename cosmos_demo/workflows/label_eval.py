@@ -8,6 +8,7 @@ from dataclasses import asdict, astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from cosmos_demo.backends.registry import traits_for
 from cosmos_demo.datasets import Dataset, refuse
 from cosmos_demo.errors import UserError
 from cosmos_demo.evaluation.labels import Label, classes_of, label_for, label_in_schema
@@ -19,7 +20,9 @@ from cosmos_demo.evaluation.scoring import (
     accuracy_of,
     difference_of,
 )
+from cosmos_demo.models.reasoners.checkpoint import weights_digest
 from cosmos_demo.results.batch_file import read_rows
+from cosmos_demo.run import RunContext
 from cosmos_demo.units import count_of
 from cosmos_demo.workflows.batch_plan import BatchPlan, Template, plan_batch
 from cosmos_demo.workflows.batch_run import BatchRunner
@@ -49,6 +52,8 @@ class EvalResult(Accuracy):
     # The second model's score, and how it differs from this one.
     compared: "EvalResult | None" = None
     difference: Difference | None = None
+    # How many replies the token limit cut off.
+    cut_off: int = 0
 
     def as_dict(self) -> dict[str, Any]:
         """What `cosmos-demo eval --labels FILE --json` prints."""
@@ -68,8 +73,7 @@ def score_on_labels(
     """With `out`, the answers are kept there, and a later call goes on from them."""
     plan = plan_batch(_labelled(dataset, runner), template, allow_missing=allow_missing)
     labels = _labels(plan)
-    if second:
-        _check_can_run(second)
+    weights = second and _get_ready(second, runner.run)
     with tempfile.TemporaryDirectory() as scratch:
         file = out or Path(scratch) / "answers.jsonl"
         result, marked = _score(plan, labels, runner, first, file)
@@ -78,8 +82,8 @@ def score_on_labels(
         # This machine's default model can differ from one precision to another.
         if not (second.model or second.second_server):
             second = replace(second, model=result.model)
-        # A file for each, so that several can be held against one run of the first.
-        digest = hashlib.sha256(ascii(astuple(second)).encode()).hexdigest()[:8]
+        # A file for each, so that several, or one that is retrained, can be held against the first.
+        digest = hashlib.sha256(ascii((astuple(second), weights)).encode()).hexdigest()[:8]
         file = file.with_stem(f"{file.stem}.compared-{digest}")
         other, other_marked = _score(plan, labels, runner, second, file)
     return replace(result, compared=other, difference=difference_of(marked, other_marked))
@@ -111,16 +115,19 @@ def _labels(plan: BatchPlan) -> list[Label]:
     return labels
 
 
-def _check_can_run(setup: ModelSetup) -> None:
-    """Now, and not after the first model has answered every row."""
+def _get_ready(setup: ModelSetup, run: RunContext) -> str | None:
+    """Find its faults now, and not after the first has answered every row. Gives its digest."""
     with closing(setup.manager()) as manager:
-        manager.plan(manager.reasoner(setup.model))
+        manager.plan(model := manager.reasoner(setup.model))
+        if setup.model and traits_for(model).local:
+            manager.files(model).fetch(run)  # This merges an adapter, which may not fit.
+    return weights_digest(model)
 
 
 def _score(
     plan: BatchPlan, labels: list[Label], runner: BatchRunner, setup: ModelSetup, file: Path
 ) -> tuple[EvalResult, list[MarkedRow]]:
-    errors, marked, engine = runner.answer(plan, setup, file), [], None
+    counts, marked, engine = runner.answer(plan, setup, file), [], None
     for item, label, row in zip(
         plan.items.values(), labels, read_rows(file, plan.items), strict=True
     ):
@@ -145,8 +152,9 @@ def _score(
     result = EvalResult(
         **asdict(accuracy_of([(each.expected, each.picked) for each in marked])),
         **engine,
-        errors=errors,
-        unreadable=sum(each.picked is None for each in marked) - errors,
+        errors=counts.errors,
+        cut_off=counts.cut_off,
+        unreadable=sum(each.picked is None for each in marked) - counts.errors,
         kinds=dict(Counter(each.kind for each in marked)),
         fields=accuracy_by_field(marked),
         wrong=[each for each in marked if not each.is_right],

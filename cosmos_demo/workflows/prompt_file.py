@@ -1,6 +1,7 @@
 """Prompts from a file, as plain text or in NVIDIA's YAML, with their placeholders filled."""
 
 import mimetypes
+import os
 import re
 import reprlib
 from collections.abc import Mapping, Sequence
@@ -10,9 +11,11 @@ from typing import Any
 
 from cosmos_demo.catalog.placeholders import fill, placeholders
 from cosmos_demo.errors import UserError
+from cosmos_demo.media.frame_folder import is_frame_folder
 from cosmos_demo.workflows.checks import MOST_CHARACTERS, check_not_a_file
 
 _MOST_BYTES = 10 * MOST_CHARACTERS
+_USE_ALSO = "To show it to the model too, use --also (in Python, also=)."
 _KEYS = ("user_prompt", "system_prompt", "sampling_params")
 _SAMPLING = ("temperature", "top_p", "top_k", "presence_penalty", "max_tokens", "seed")
 # NVIDIA's files may spell these out. At these values they change nothing.
@@ -40,6 +43,8 @@ def gather_prompts(
     """
     for question in questions:
         check_not_a_file("The question", question, _remedy_for(question))
+        if os.path.isdir(question) and is_frame_folder(Path(question)):  # noqa: PTH112 (never raises)
+            raise UserError(f"The question “{question}” is a folder of frames.", _USE_ALSO)
     in_yaml = "Give its text, or put that under system_prompt in a YAML --prompt-file."
     check_not_a_file("The system prompt", options.get("system") or "", in_yaml)
     written = read_prompt_file(file) if file else Prompts([])
@@ -69,7 +74,7 @@ def gather_prompts(
 def _remedy_for(path: str) -> str:
     kind = mimetypes.guess_type(path)[0] or ""
     if kind.startswith(("video/", "image/")):
-        return "To show it to the model too, use --also (in Python, also=)."
+        return _USE_ALSO
     if kind == "application/json":
         return "For a JSON Schema use --schema, and for a prompt --prompt-file."
     return "To ask what it holds, use --prompt-file (in Python, prompt_file=)."

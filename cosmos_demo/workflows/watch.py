@@ -83,9 +83,9 @@ class Watcher:
         if done.finish == "stopped":
             raise Stopped
         closed = self.options.schema is None and is_yes_no_question(self.question)
-        return Observed(
-            done, parse_yes_no(done.answer) if closed else None, clip.frames[-1], seen_at
-        )
+        # "No obstacles" is a yes to "Is it clear?".
+        yes = parse_yes_no(done.answer, outright=True) if closed else None
+        return Observed(done, yes, clip.frames[-1], seen_at)
 
     def _loaded_model(self, run: RunContext) -> Reasoner:
         manager, ending = self.manager, self.ending or run.stop

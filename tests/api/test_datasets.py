@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 import cosmos_demo
 from cosmos_demo.api.datasets import DatasetKeywords
@@ -49,6 +49,25 @@ def test_episodes_stored_as_pictures_are_labelled_with_a_pydantic_class(scripted
     assert "Keeping 2 rows that rows.jsonl already has." in (
         cosmos_demo.batch("robot", "{task}?", **keywords).notes
     )
+
+
+def test_a_classs_own_validators_make_an_error_row(scripted):
+    class Held(Grasp):
+        @model_validator(mode="after")
+        def must_hold(self):
+            assert self.held, "it must hold"
+            return self
+
+    server = scripted()
+    server.chat(['{"held": false}'], ['{"held": true}'])
+    write_png(Path("a.png"), np.zeros((32, 32, 3), np.uint8))
+    Path("m.csv").write_text("file\na.png\na.png")
+    keywords = {"schema": Held, "server": server.url, "think": False, "parallel": 1}
+
+    bad, good = cosmos_demo.batch("m.csv", "Held?", out="rows.jsonl", **keywords).rows()
+
+    assert "it must hold" in bad["error"]
+    assert (bad["invalid_answer"], good["data"]) == ('{"held": false}', {"held": True})
 
 
 def test_the_manuals_snippets_run(scripted, monkeypatch, capsys):

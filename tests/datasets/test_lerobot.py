@@ -60,7 +60,7 @@ def test_each_camera_gives_exactly_the_episodes_own_frames(tmp_path, version, co
 def test_pictures_inside_parquet_are_a_camera_too(tmp_path):
     dataset = open_dataset(write_lerobot(tmp_path, "v3.0", (2, 3), dtype="image"), episodes=True)
     view = dataset.items[1].views[0]
-    assert every_frame(view.load(), source_fps=dataset.source_fps) == [2, 3, 4]
+    assert every_frame(view.load(), source_fps=dataset.items[0].source_fps) == [2, 3, 4]
     view.path.write_text("cut")
     with pytest.raises(UserError, match="pictures of top cannot be read"):
         view.load()

@@ -122,3 +122,12 @@ def test_with_many_rows_the_paired_interval_is_that_of_a_paired_t_test():
 
     expected = ttest_1samp([1] * 300 + [-1] * 200 + [0] * 9500, 0).confidence_interval()
     assert paired_interval(300, 200, 10_000) == pytest.approx(tuple(expected), abs=5e-5)
+
+
+def test_a_reply_is_not_right_by_accident():
+    count = label_for(12, "How many?", None, [])
+    assert count.read({"answer": "12", "finish": "length"}) is None
+    way = label_for("left", "Left, right or straight?", None, ["left", "right"])
+    assert way.read({"answer": "Straight. The left is shut.", "verdict": "Straight"}) == "straight"
+    clear = label_for("no", "Is the path clear?", None, [])
+    assert clear.read({"answer": "No obstacles are visible."}) is None

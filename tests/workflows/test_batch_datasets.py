@@ -12,7 +12,7 @@ from cosmos_demo.cli import main
 from cosmos_demo.media import read_clip, write_png
 from tests.media.scene import draw, number_on, write_video
 from tests.support.lerobot import NEXT_CAMERA, write_lerobot
-from tests.support.scripted_server import Reply
+from tests.support.scripted_server import END_EARLY, Raw, Reply
 from tests.support.server_rules import contents
 
 SCHEMA = {"type": "object", "properties": {"done": {"type": "boolean"}}, "required": ["done"]}
@@ -86,6 +86,7 @@ def test_a_row_brings_its_own_question_range_and_columns(batch, server, capsys):
     assert server.sent()[0]["messages"][0]["content"] == "It is night."
     first = rows()[0]
     assert (first["file"], first["row"], first["expected"]) == ("a.mp4", 2, "yes")
+    assert (first["start"], first["end"]) == (1, 1.6)
     assert first["columns"] == {"Part": "lid", "shift name": "night"}
     assert first["frame_times"] == [1, 1.25, 1.5]
     assert "replaces yours in 1 row" in capsys.readouterr().err
@@ -130,6 +131,13 @@ def test_an_edited_manifest_asks_only_what_is_new(batch, server, capsys):
         ("file,a\nb.png,1", ["Is {b} on?"], "Row 2: It has nothing to put in {b}"),
         ("file,answer\nb.png,yes", ["Is it {answer}?"], "nothing to put in {answer}"),
         ("file,question\nb.png,Hm?\nb.png,", [], "Row 3: It has no question"),
+        ("file,question\nb.png,schema.json", [], "Row 2: Its question, schema.json, is the path"),
+        ("file\nb.png\nrobot/meta", ["Hm?"], "Row 3: robot/meta is a folder. If it holds frames"),
+        ("file\nrobot", ["Hm?"], "Row 2: robot is a LeRobot dataset. Put an episode's number"),
+        ("file,episode\nrobot,3", ["Hm?"], "Row 2: robot has no episode 3"),
+        ("file,episode\nrobot,0", ["Hm?", "--cameras=side"], "has no camera called 'side'"),
+        ("file,episode\nchunk-000/file-000.mp4,1", ["Hm?"], "holds many episodes"),
+        ("file\nb.png", ["Hm?", "--cameras=top"], "lists no episodes"),
         ("file\nb.png", [], "There is no question"),
         ("file,start,end\na.mp4,2,1", ["Hm?"], "Row 2: Its end, 1 s, is not after its start"),
         ("file\nb.png", ["Hm?", "--set=a=1"], "No question has a {a}"),
@@ -176,6 +184,47 @@ def test_each_episode_is_a_row_from_its_own_frames_and_goes_on_after_an_outage(
     assert "made with cameras set to" in capsys.readouterr().err
     assert batch("--task=locate", "--episodes", source="data/robot") == 1
     assert "Choose fewer with --cameras" in capsys.readouterr().err
+    assert batch("Did it {task}?", source="data/robot") == 1
+    assert "has a {task} to fill in. Add --episodes" in capsys.readouterr().err
+
+
+def test_a_manifest_can_list_episodes(batch, server, capsys):
+    manifest = "file,Episode,answer,Task\nrobot,1,yes,\nrobot,0.0,no,wave\nb.png,7,no,rest"
+    assert batch("{episode}: {task}?", "--cameras=wrist", "--export=t.csv", manifest=manifest) == 0
+
+    asked = [question_in(each) for each in server.sent()]
+    assert asked == ["1: stack block 1?", "0: wave?", "7: rest?"]
+    assert numbers_in(server.sent()[0]) == [[NEXT_CAMERA + n for n in (10, 15, 20, 25)]]
+    first = rows()[0]
+    assert [first[key] for key in ("row", "episode", "expected")] == [2, 1, "yes"]
+    assert batch("{episode}: {task}?") == 1
+    assert "made with cameras set to" in capsys.readouterr().err
+
+
+def test_answers_that_are_cut_off_are_counted_in_every_run(batch, server, capsys):
+    cut = Raw({"choices": [{"index": 0, "delta": {}, "finish_reason": "length"}]})
+    server.chat(["It", cut, END_EARLY], ["Whole."])
+    for _ in range(2):
+        assert batch("Hm?", manifest="file\nb.png\nb.png") == 0
+        assert "The token limit cut off 1 answer." in capsys.readouterr().err
+
+
+def test_a_batch_begun_with_a_tasks_earlier_prompt_goes_on_with_it(batch, server, root):
+    (folder := root / "clips").mkdir()
+    shutil.copy(root / "b.png", folder / "1.png")
+    server.chat(["Yes, all clear."])
+    assert batch("--task=safe", source="data/clips") == 0
+    assert batch("--task=safe", "--export=new.json", source="data/clips") == 0
+    assert "Is the situation safe or unsafe?" in (root.parent / "new.json").read_text()
+    [row] = rows()
+    del row["job"]["reworded"]
+    (root.parent / "out.jsonl").write_text(json.dumps(row))
+
+    shutil.copy(root / "b.png", folder / "2.png")
+    assert batch("--task=safe", "--export=old.json", source="data/clips") == 0
+    assert question_in(server.sent()[1]).startswith("Is this safe: what is shown here? Begin")
+    assert rows()[1]["verdict"] == "Safe"
+    assert (root.parent / "old.json").read_text().count("Begin with yes or no") == 2
 
 
 def test_a_schema_fills_columns_and_no_text_can_run_in_a_spreadsheet(batch, server, root):

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from scipy.stats import binomtest
 
 from cosmos_demo.cli import main
 from cosmos_demo.media import write_png
-from tests.support.scripted_server import Reply
+from tests.support.scripted_server import END_EARLY, Raw, Reply
 
 LABELS = (
     "file,question,answer\n"
@@ -110,6 +111,39 @@ def test_a_second_model_or_precision_on_this_machine(evaluate, reasoner):
     )
     assert (score["precision"], score["compared"]["precision"]) == ("fp32", "bf16")
     assert score["difference"]["changed"] == 0
+
+
+@pytest.mark.slow
+def test_a_model_that_is_trained_again_is_not_scored_on_its_old_answers(
+    evaluate, reasoner, tmp_path
+):
+    yes, no = (reasoner("qwen3_vl", word) for word in ("Yes", "No"))
+    mine = shutil.copytree(yes, tmp_path / "mine")
+    flags, labels = ["Safe?", "--backend=torch", "--json"], "file,answer\na.png,no"
+    alone = [*flags, "--model=mine", "--out=alone.jsonl"]
+    second = [*flags, f"--model={yes}", "--compare-model=mine", "--out=both.jsonl"]
+    assert evaluate(*alone, labels=labels)["accuracy"] == 0
+    assert evaluate(*second, labels=labels)["compared"]["accuracy"] == 0
+    (mine / "model.safetensors").touch()
+    assert evaluate(*alone, labels=labels)["accuracy"] == 0
+
+    shutil.copytree(no, mine, dirs_exist_ok=True)
+    assert "The files of mine have changed" in evaluate(*alone, labels=labels)
+    assert evaluate(*second, labels=labels)["compared"]["accuracy"] == 1
+
+    # A fault of the second is found before the first is asked anything.
+    (mine / "model.safetensors").unlink()
+    (mine / "adapter_config.json").write_text(
+        json.dumps({"peft_type": "LORA", "base_model_name_or_path": str(yes)})
+    )
+    assert "adapter_model" in evaluate(*second, "--out=none.jsonl", labels=labels)
+    assert not (tmp_path / "none.jsonl").exists()
+
+
+def test_the_report_says_when_answers_were_cut_off(evaluate, scripted):
+    server = scripted()
+    server.chat(["It", Raw({"choices": [{"delta": {}, "finish_reason": "length"}]}), END_EARLY])
+    assert "The token limit cut off 5 answers" in evaluate(f"--server={server.url}")
 
 
 def test_a_schemas_fields_are_scored_one_by_one(evaluate, scripted, tmp_path):

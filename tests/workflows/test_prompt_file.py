@@ -82,6 +82,13 @@ def test_a_question_that_is_a_files_path_names_the_right_flag(tmp_path, name, fl
         assert gather_prompts([question], {}, None, {}).questions == [question]
 
 
+def test_a_second_folder_of_frames_is_not_taken_for_a_question(tmp_path):
+    for name in ("1.png", "2.png"):
+        (tmp_path / name).touch()
+    with pytest.raises(UserError, match=r"folder of frames.*--also"):
+        gather_prompts([str(tmp_path)], {}, None, {})
+
+
 @given(st.text('{}"x: \n\\', max_size=12), st.text(max_size=4))
 def test_filling_changes_nothing_but_the_placeholder(text, value):
     assert fill(text, {"x": value}) == text.replace("{x}", value)

@@ -77,6 +77,14 @@ def test_a_servers_warning_is_logged_once(scripted, caplog):
 
 
 @pytest.mark.slow
+def test_a_reply_that_only_begins_with_the_word_no_is_not_a_no(scripted):
+    server, feed = scripted(), Feed()
+    server.chat(["No doors are shut, and a person stands there."])
+    feed.add(shade(0))
+    with watching(served_by(server.url), feed) as events:
+        assert wait_until(lambda: observed(events))[0].yes is None
+
+
 def test_an_open_question_is_never_a_yes_and_a_fault_is_outlasted(scripted):
     server = scripted()
     server.chat(Reply(500), ["Yes, a cup."])

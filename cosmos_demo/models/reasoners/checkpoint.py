@@ -1,20 +1,23 @@
 """Find a reasoner's files, in a folder or on the Hub, and nothing that it does not need."""
 
+import hashlib
 import json
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from cosmos_demo import hub
-from cosmos_demo.catalog.reasoners import REASONERS
+from cosmos_demo.catalog.reasoners import REASONERS, Reasoner
 from cosmos_demo.models.checkpoint_errors import incomplete
 
 ADAPTER_CONFIG = "adapter_config.json"
 _ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 _CONFIGS = ("config.json", "generation_config.json", "hf_quant_config.json")
+_SAMPLES, _SAMPLE_BYTES = 2048, 2**14
 
 
 class Part(NamedTuple):
@@ -78,6 +81,26 @@ def model_files(label: str, folder: Path) -> list[str]:
     """The names of the weights and configs in `folder`, without the processor's files."""
     exists = in_folder(folder)
     return [*filter(exists, _CONFIGS), *_weight_files(label, exists, folder.joinpath)]
+
+
+def weights_digest(model: Reasoner) -> str | None:
+    """For a model in a folder: it changes with training, but not with copying.
+
+    It reads 32 MB of each file, spread closely enough to meet every large matrix.
+    """
+    folder, digest = Path(model.id), hashlib.sha256()
+    if model.server or not folder.is_absolute():
+        return None
+    settings = {*_CONFIGS, ADAPTER_CONFIG, *chain(*(part.names for part in PROCESSOR))}
+    for file in sorted([*folder.glob("*"), *folder.glob("transformer/*")]):
+        if file.suffix in (".safetensors", ".bin") or file.name in settings:
+            # Loading the model says what is wrong with a file.
+            with suppress(OSError), file.open("rb") as opened:
+                size = file.stat().st_size
+                for start in range(0, size, max(_SAMPLE_BYTES, size // _SAMPLES)):
+                    opened.seek(start)
+                    digest.update(opened.read(_SAMPLE_BYTES))
+    return digest.hexdigest()[:16]
 
 
 def _processor_files(repo: hub.Repo) -> list[str]:

@@ -55,8 +55,9 @@ def obstacle(model: Reasoner, seconds: float) -> str:
 
 
 def what_to_copy(name: str, exists: Callable[[str], bool], base: str) -> str:
-    lacking = [files for part in checkpoint.PROCESSOR for files in part.lacking(exists)]
-    return f"Copy these files from {base} into {name}: {'; '.join(lacking)}."
+    """Every file of each part that it lacks: vocab.json is of no use without merges.txt."""
+    files = [file for part in checkpoint.PROCESSOR if part.lacking(exists) for file in part.names]
+    return f"From {base}, copy each of these files that it has into {name}: {', '.join(files)}."
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -143,13 +143,13 @@ def test_a_merged_folder_borrows_its_bases_processor_or_says_what_to_copy(
     merged = shutil.copytree(
         reasoner(), tmp_path / "mine", ignore=shutil.ignore_patterns(*PROCESSOR)
     )
-    files = "tokenizer.json or vocab.json; tokenizer_config.json; preprocessor_config.json or "
-    with pytest.raises(UserError, match=f"made from into mine: {files}"):
+    files = "into mine: tokenizer.json, .*merges.txt, .*video_preprocessor_config.json"
+    with pytest.raises(UserError, match=f"made from, copy .*{files}"):
         manager.reasoner(str(merged))
 
     shape = manager.reasoner(str(reasoner())).shape
     monkeypatch.setitem(REASONERS, "acme/base", replace(REASON2_2B, id="acme/base", shape=shape))
-    with pytest.raises(UserError, match=f"from Cosmos-Reason2-2B into mine: {files}"):
+    with pytest.raises(UserError, match=f"From Cosmos-Reason2-2B, copy .*{files}"):
         answer(manager, merged, job())
 
     hub.publish("acme/base", reasoner())
