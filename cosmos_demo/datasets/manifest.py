@@ -36,7 +36,9 @@ def read_manifest(file: Path, cameras: str | Sequence[str] = ()) -> Dataset:
         raise UserError(problem, "Leave it out.")
     notes = (*table.notes, *episodes.notes)
     # So that a column such as start_time is not taken to have been used.
-    if carried := dict.fromkeys(name for item in items for name in item.columns):
+    both = zip(items, table.rows, strict=True)
+    names = (name for item, (_, cells) in both for name in item.columns if name in cells)
+    if carried := dict.fromkeys(names):
         notes += (f"Other columns, which are carried along: {', '.join(carried)}.",)
     settings = {"manifest": str(file.resolve()), "cameras": camera_names(cameras) or None}
     return Dataset(file, items, "row", settings, notes)

@@ -148,9 +148,11 @@ def _parse_yaml(text: str, name: str) -> dict[Any, Any]:
         ) from None
     if not isinstance(content, dict | None):
         raise UserError(f"{name} has no user_prompt key.", "Add one, or name the file .txt.")
-    if content and len(content) < len(tree.value):
+    if not (content and tree):
+        return {}
+    if len(content) < len(tree.value):
         raise UserError(f"{name} has the same key twice.", "Keep one of the two.")
-    for _, value in tree.value if content else ():
+    for _, value in tree.value:
         rest = text[value.end_mark.index :].partition("\n")[0].strip()
         # YAML ends unquoted text at " #", so "Is bay #3 clear?" would be asked as "Is bay".
         if getattr(value, "style", "") is None and re.match(r"#\w", rest):
@@ -158,4 +160,4 @@ def _parse_yaml(text: str, name: str) -> dict[Any, Any]:
                 f"In {name}, “{rest[:40]}” would be left out as a comment.",
                 "Put the text in quotes, or a space after the #.",
             )
-    return content or {}
+    return content

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from cosmos_demo.answers import Moment, parse_events
 from cosmos_demo.answers.nothing import says_nothing
@@ -16,12 +15,12 @@ from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Done, Event, Found, Note, Progress
 from cosmos_demo.media import Clip
-from cosmos_demo.media.memory_frames import MemoryFrames
 from cosmos_demo.media.windows import Window, read_windows
 from cosmos_demo.models.reasoners.job import NO_CLIP, ReasonJob
 from cosmos_demo.profiles import Profile
 from cosmos_demo.run import RunContext
 from cosmos_demo.units import format_clock
+from cosmos_demo.workflows.clips import AnyMedia
 
 _TOKENS_A_WINDOW, _LONGEST_CAPTION, _LONGEST_QUESTION = 1024, 200, 500
 # The notes get this many characters for each token of the conversation: about a quarter of it.
@@ -58,7 +57,7 @@ class Scan:
 
     def run(
         self,
-        media: Path | MemoryFrames,
+        media: AnyMedia,
         fps: float,
         budget: ClipBudget,
         start: float,

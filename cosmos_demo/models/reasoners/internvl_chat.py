@@ -113,7 +113,7 @@ def convert(label: str, source: Path, target: Path, run: RunContext) -> None:
     end = processor.tokenizer.convert_tokens_to_ids(["<|im_end|>", "<|endoftext|>"])
     transformers.GenerationConfig(eos_token_id=end).save_pretrained(target)
 
-    files, homes = check_whole(label, source, [TOKENIZER]), {}
+    files, homes = check_whole(label, source, [TOKENIZER]), dict[str, str]()
     for number, file in enumerate(files, 1):
         run.check()
         shard = f"model-{number:05}-of-{len(files):05}.safetensors"

@@ -93,7 +93,8 @@ def _load_quantized(label: str, folder: Path, files: list[Path], config: Any, dt
     # single number, which takes no memory and whose address shows where it has ended up.
     by_address = {}
     for name, linear in packed.items():
-        marker = torch.zeros((), dtype=dtype).expand(linear.out_features, linear.in_features)
+        size: Any = (linear.out_features, linear.in_features)
+        marker = torch.zeros((), dtype=dtype).expand(size)
         tensors[f"{name}.weight"], by_address[marker.data_ptr()] = marker, (name, linear)
     model = _from_pretrained(label, None, config, dtype=dtype, state_dict=tensors)
     for place, dense in list(model.named_modules()):
