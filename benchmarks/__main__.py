@@ -11,6 +11,7 @@ NAMES = (
     "ask_speed",
     "ask_cpu",
     "ask_memory",
+    "conversation_traffic",
     "media",
     "generate_speed",
     "generate_memory",

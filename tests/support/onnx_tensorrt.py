@@ -75,6 +75,7 @@ class Bindings:
     ComputeCapability = SimpleNamespace(SM75=75, SM86=86, SM89=89, SM120=120)
     DynamicShapesKernelSpecializationStrategy = SimpleNamespace(EAGER=1)
     CudaGraphStrategy = SimpleNamespace(WHOLE_GRAPH_CAPTURE=1)
+    ExecutionContextAllocationStrategy = SimpleNamespace(STATIC=0, USER_MANAGED=2)
     BuilderFlag = SimpleNamespace(REQUIRE_USER_ALLOCATION=1)
     ILogger = type("ILogger", (), {"ERROR": 1, "INFO": 3})
     IProgressMonitor = type("IProgressMonitor", (), {})
@@ -127,13 +128,15 @@ class OnnxParser:
 
 class Builder:
     def __init__(self, bindings, log):
-        self._bindings, self._log, self._bounds = bindings, log, {}
+        self._bindings, self._log, self._bounds, self._flags = bindings, log, {}, []
 
     def create_network(self, flags):
         return INetworkDefinition()
 
     def create_builder_config(self):
-        return SimpleNamespace(set_compute_capability=max, set_flag=id, add_optimization_profile=id)
+        return SimpleNamespace(
+            set_compute_capability=max, set_flag=self._flags.append, add_optimization_profile=id
+        )
 
     def create_optimization_profile(self):
         return SimpleNamespace(set_shape=lambda name, *shapes: self._bounds.update({name: shapes}))
@@ -145,7 +148,7 @@ class Builder:
             return self._log.log(1, "no FP8 kernels")
         self._bindings.built.append(graph.output[0].name)
         self._bindings.tamper(graph)
-        return pickle.dumps((network._model.SerializeToString(), self._bounds))
+        return pickle.dumps((network._model.SerializeToString(), self._bounds, self._flags))
 
 
 class RuntimeBinding:
@@ -159,22 +162,30 @@ class RuntimeBinding:
 
 
 class ICudaEngine:
-    def __init__(self, *parts):
-        self._parts = parts
+    device_memory_size_v2 = 4096
+
+    def __init__(self, bindings, serialized, bounds, flags):
+        self._parts, self._flags = (bindings, serialized, bounds), flags
 
     def create_runtime_config(self):
         self._parts[0].configs.append(config := IRuntimeConfig())
         return config
 
     def create_execution_context(self, runtime_config=None):
-        return IExecutionContext(*self._parts, runtime_config or IRuntimeConfig())
+        config = runtime_config or IRuntimeConfig()
+        if Bindings.BuilderFlag.REQUIRE_USER_ALLOCATION in self._flags and not config._user_managed:
+            return None
+        return IExecutionContext(*self._parts, config)
 
 
 class IRuntimeConfig:
     cuda_graph_strategy = dynamic_shapes_kernel_specialization_strategy = 0
 
     def __init__(self):
-        self._cache = IRuntimeCache()
+        self._cache, self._user_managed = IRuntimeCache(), False
+
+    def set_execution_context_allocation_strategy(self, strategy):
+        self._user_managed = strategy == Bindings.ExecutionContextAllocationStrategy.USER_MANAGED
 
     def create_runtime_cache(self):
         return IRuntimeCache()
@@ -199,6 +210,7 @@ class IRuntimeCache:
 class IExecutionContext:
     def __init__(self, bindings, serialized, bounds, config):
         self._cached, self._has_run = config._cache._shapes, False
+        self._has_scratch = not config._user_managed
         model = onnx.load_from_string(serialized)
         onnx.checker.check_model(model, full_check=True)
         self._bindings, self._bounds, self._shapes, self._addresses = bindings, bounds, {}, {}
@@ -216,6 +228,9 @@ class IExecutionContext:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
             self._session = onnxruntime.InferenceSession(model.SerializeToString(), options)
 
+    def set_device_memory(self, memory, size):
+        self._has_scratch = memory != 0 and size >= ICudaEngine.device_memory_size_v2
+
     def set_input_shape(self, name, shape):
         least, _, most = self._bounds[name]
         self._shapes[name], self._has_run = shape, False
@@ -227,6 +242,8 @@ class IExecutionContext:
 
     def execute_async_v3(self, stream_handle):
         bindings, device = self._bindings, self._bindings.device
+        if not self._has_scratch:
+            return False
         if repr(self._shapes) not in self._cached:
             self._cached.add(repr(self._shapes))
             bindings.compiled.append(dict(self._shapes))

@@ -41,11 +41,16 @@ class TensorRtEngine:
         # TensorRT-RTX captures its own graphs, since only it knows when its kernels are final.
         self._captures = cuda_graphs and not is_rtx
         self._graph: Any = None
+        self._scratch: Tensor | None = None
         self._shapes: tuple[tuple[int, ...], ...] = ()
         self._runs_since_bind = 0
 
     def bind(self, inputs: Mapping[str, Tensor], outputs: Mapping[str, Tensor]) -> None:
         """The caller keeps the tensors alive for as long as it runs on them."""
+        if self._rtx and self._scratch is None:
+            size, device = self._engine.device_memory_size_v2, next(iter(inputs.values())).device
+            self._scratch = torch.empty(size, dtype=torch.uint8, device=device)
+            self._context.set_device_memory(self._scratch.data_ptr(), size)
         # A graph is not valid once its context has changed.
         self._graph, self._runs_since_bind, accepted = None, 0, True
         self._shapes = tuple(tuple(tensor.shape) for tensor in inputs.values())
@@ -102,6 +107,9 @@ class _RtxConfig:
 
     def __init__(self, trt: Any, engine: Any, path: Path, cuda_graphs: bool) -> None:
         self.config = config = engine.create_runtime_config()
+        # The engine was built to take its scratch memory from the app.
+        allocation = trt.ExecutionContextAllocationStrategy.USER_MANAGED
+        config.set_execution_context_allocation_strategy(allocation)
         # Otherwise it runs generic kernels while it compiles those for a new shape.
         strategy = trt.DynamicShapesKernelSpecializationStrategy.EAGER
         config.dynamic_shapes_kernel_specialization_strategy = strategy

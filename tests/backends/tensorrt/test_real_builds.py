@@ -190,6 +190,7 @@ def test_the_stand_in_bindings_have_nothing_that_the_real_ones_lack():
     """So the calls that only a GPU can make, which pass on the stand-in, exist."""
     names = ("Builder", "OnnxParser", "INetworkDefinition", "ICudaEngine", "IExecutionContext")
     names += ("IRuntimeConfig", "IRuntimeCache", "CudaGraphStrategy", "BuilderFlag")
+    names += ("ExecutionContextAllocationStrategy",)
     names += ("DynamicShapesKernelSpecializationStrategy",)
     stand_ins = vars(onnx_tensorrt.Bindings) | vars(onnx_tensorrt)
     pairs = [(stand_ins[name], getattr(tensorrt_rtx, name)) for name in names]
