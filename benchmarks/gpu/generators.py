@@ -76,6 +76,7 @@ def as_dense(module: nn.Module) -> nn.Module:
     """A packed Linear as diffusers would hold it in 16 bits, with its AWQ scale folded in."""
     if not isinstance(module, PackedLinear):
         return module
+    assert module.input_scale is not None
     dense = nn.Linear(module.in_features, module.out_features, bias=False, device="meta")
     dense.weight = nn.Parameter(module.dequantize() * module.input_scale, requires_grad=False)
     return dense

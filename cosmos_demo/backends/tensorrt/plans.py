@@ -36,7 +36,7 @@ def obstacle(model: Reasoner | Generator, hardware: Hardware) -> str:
         return f"Its export needs 16-bit weights, and these are in {model.packing.upper()}."
     if isinstance(model, Reasoner) and not model.family.exports_to_tensorrt:
         return f"Its architecture, {model.family.model_type}, has no TensorRT export."
-    if isinstance(model, Generator) and not model.packed:
+    if isinstance(model, Generator) and model.packing != "nvfp4":
         return "Among generators, only one in NVFP4 has a TensorRT export."
     if hardware.gpu is None or hardware.apple:
         return "TensorRT needs an NVIDIA GPU."
