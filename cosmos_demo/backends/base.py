@@ -61,6 +61,8 @@ class Backend(ABC):
     """One way to run models. Only `plans` and `load` have to be written."""
 
     name: ClassVar[str]
+    # What the page calls it, if that is not its name.
+    title: ClassVar[str] = ""
     kinds: ClassVar[tuple[type, ...]]
     # The values of `--precision` that it knows.
     precisions: ClassVar[tuple[str, ...]] = ()

@@ -17,6 +17,7 @@ _PROCESS_BYTES = 1_000_000_000
 
 class EdgeLlmBackend(Backend):
     name = _NAME
+    title = "Edge-LLM"
     kinds = (Reasoner,)
     precisions = ("fp16",)
     traits = Traits(continues_replies=False)

@@ -17,6 +17,7 @@ from cosmos_demo.models.plan import NO_BUILDS, Builds, Plan
 
 class OnnxBackend(Backend):
     name = plans.NAME
+    title = "ONNX Runtime"
     kinds = (Reasoner,)
     precisions = tuple(plans.BITS)
 

@@ -21,6 +21,7 @@ from cosmos_demo.models.plan import NO_BUILDS, Builds, Plan
 
 class TensorRtBackend(BuildingBackend):
     name = plans.NAME
+    title = "TensorRT"
     kinds = (Reasoner, Generator)
     precisions = ("bf16", "fp16", "fp8", "nvfp4")
 

@@ -17,6 +17,7 @@ class TorchBackend(Backend):
     """The models' own libraries, with dense weights."""
 
     name = DENSE
+    title = "PyTorch"
     kinds = (Reasoner, Generator, Guard)
     precisions = ("fp32", "bf16", "fp16")
     traits = Traits(takes_any_job=True)
@@ -39,6 +40,7 @@ class FakeQuantBackend(Backend):
     """PyTorch with weights that stay packed in memory."""
 
     name = PACKED
+    title = "PyTorch"
     kinds = (Reasoner, Generator)
     precisions = ("fp8", "nvfp4", "int4")
     traits = Traits(takes_any_job=True)
