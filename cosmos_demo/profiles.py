@@ -24,6 +24,8 @@ class Profile:
     prefill: bool = True
     most_scan_windows: int | None = None
     most_takes: int = 8
+    # Of one rollout or transfer. Each takes as long as a whole video.
+    most_chunks: int | None = None
     # The default, where that is lower than the model's own.
     max_tokens: int | None = None
     think_seconds: float | None = None
@@ -51,6 +53,7 @@ SPACE = Profile(
     fixed_models=True,
     most_scan_windows=20,
     most_takes=4,
+    most_chunks=8,
     has_visitors=True,
 )
 # Every second on the GPU comes out of the visitor's quota, of which an anonymous one has 120.

@@ -13,7 +13,7 @@ from cosmos_demo.catalog.actions import (
     canvas_for,
     domain_named,
 )
-from cosmos_demo.catalog.generators import Generator, Size
+from cosmos_demo.catalog.generators import GENERATORS, Generator, Size
 from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.errors import UserError
 from cosmos_demo.recipe import FRAME_STEP, SIZE_STEP, Recipe, parse_structured
@@ -43,12 +43,15 @@ def check_action_options(options: "GenerateOptions") -> None:
 
 def domain_for(model: Generator, name: str | None = None, preset: str = "draft") -> Domain:
     """With the chunk, the rate and the prompt that suit `model`."""
-    if not model.actions:
+    capabilities = model.capabilities
+    # NVIDIA distils only the making of images and video.
+    if not model.actions or capabilities.distilled:
+        small = (row.id for row in GENERATORS.values() if row.miniature and row.actions)
+        others = ", or the miniature ".join([WITH_HEADS, *small])
         raise UserError(
             f"{model.name} has no action heads, so it can neither follow actions nor predict them.",
-            f"Use a checkpoint that has them, such as {WITH_HEADS}.",
+            f"Use a checkpoint that has them, such as {others}.",
         )
-    capabilities = model.capabilities
     known = capabilities.domains or tuple(DOMAINS)
     if name is None and len(known) > 1:
         problem = "Actions need a domain: the vehicle or the robot that makes them."

@@ -3,7 +3,6 @@
 import json
 import reprlib
 from collections.abc import Sequence
-from numbers import Real
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +31,8 @@ def read_rows(given: Rows, domain: Domain) -> np.ndarray:
             problem = f"Action {number} has {len(row)} numbers, and {domain.name} takes "
             raise UserError(f"{problem}{domain.width}.", "Check the rows, and the domain.")
         for value in row:
-            if isinstance(value, bool) or not (isinstance(value, Real) and abs(value) <= _LARGEST):
+            real = isinstance(value, int | float | np.integer | np.floating)
+            if isinstance(value, bool) or not (real and abs(value) <= _LARGEST):
                 problem = f"Action {number} holds {reprlib.repr(value)}."
                 raise UserError(problem, f"Give numbers from -{_LARGEST:,} to {_LARGEST:,}.")
     return np.array(rows, np.float32)

@@ -61,7 +61,7 @@ class GenerateWorkflow:
         self, request: GenerateRequest, run: RunContext
     ) -> tuple[GeneratorModel, GenerateJob, list[str]]:
         model = self.manager.generator(request.model)
-        job, warnings = prepare_job(request, model, self.profile.limits, run)
+        job, warnings = prepare_job(request, model, self.profile, run)
         self.manager.plan(model)
         if job.recipe.tensor_cores:
             self._check_tensor_cores(job.recipe.tensor_cores, model)

@@ -132,10 +132,11 @@ def generate_file(
 def _check_nothing_is_lost(request: GenerateRequest, out: Path) -> None:
     computed = set(request.options.controls) - request.control_files.keys()
     written = [out, *(SideFiles.control(out, name) for name in computed)]
-    for given in (request.start, *request.control_files.values()):
-        for file in written if isinstance(given, Path) and given.exists() else ():
-            if file.exists() and file.samefile(given):
-                raise UserError(f"{file} is an input, and would be lost.", "Give another --out.")
+    inputs = (request.start, *request.control_files.values())
+    files = [each for each in inputs if isinstance(each, Path) and each.exists()]
+    for file in written:
+        if file.exists() and any(map(file.samefile, files)):
+            raise UserError(f"{file} is an input, and would be lost.", "Give another --out.")
 
 
 def _expanded(

@@ -14,13 +14,14 @@ from cosmos_demo.catalog.controls import CONTROLS
 from cosmos_demo.catalog.generators import Generator, Size
 from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.errors import UserError
-from cosmos_demo.media import Limits, crop_to, read_ending
+from cosmos_demo.media import crop_to, read_ending
 from cosmos_demo.media.blur import blur_control
 from cosmos_demo.media.edges import edge_control
 from cosmos_demo.media.every_frame import ClipReader
 from cosmos_demo.media.memory_frames import MemoryFrames
 from cosmos_demo.media.source import Source
 from cosmos_demo.models.generators.job import Frames, GenerateJob
+from cosmos_demo.profiles import Profile
 from cosmos_demo.recipe import Recipe
 from cosmos_demo.results import Entry
 from cosmos_demo.run import RunContext
@@ -108,7 +109,7 @@ class GenerateRequest:
 
 
 def prepare_job(
-    request: GenerateRequest, model: Generator, limits: Limits, run: RunContext
+    request: GenerateRequest, model: Generator, profile: Profile, run: RunContext
 ) -> tuple[GenerateJob, list[str]]:
     """The job and its warnings. Controls that have to be computed are still missing from it."""
     mode = MODES[request.options.mode]
@@ -118,7 +119,7 @@ def prepare_job(
             "Leave the server out, to run it on this machine.",
         )
     prepare = _from_whole_clips if mode.whole_clip else _from_last_frames
-    job, warnings = prepare(request, model, limits, run)
+    job, warnings = prepare(request, model, profile, run)
     if overwritten := overwritten_fields(request.options.prompt, job.recipe):
         warnings.append(f"The job's settings replaced the JSON prompt's {', '.join(overwritten)}.")
     return job, warnings + recipe_warnings(job.recipe, model)
@@ -147,7 +148,7 @@ def with_computed_controls(job: GenerateJob, run: RunContext) -> GenerateJob:
 
 
 def _from_last_frames(
-    request: GenerateRequest, model: Generator, limits: Limits, run: RunContext
+    request: GenerateRequest, model: Generator, profile: Profile, run: RunContext
 ) -> tuple[GenerateJob, list[str]]:
     options, start, mode = request.options, request.start, MODES[request.options.mode]
     rows, warnings = None, []
@@ -168,7 +169,7 @@ def _from_last_frames(
             mode.start_frames,
             frame_rate(options, model),
             until=_FIRST_MOMENT if from_first else request.until,
-            limits=limits,
+            limits=profile.limits,
             stop=run.stop,
             source_fps=request.source_fps,
         )
@@ -184,7 +185,7 @@ def _from_last_frames(
     start_size = _size_of(start) if start else None
     recipe = make_recipe(replace(options, mode=mode.name), model, start_size)
     if recipe.chunk:
-        _check_room(recipe, 0, limits)
+        _check_room(recipe, 0, profile)
     if model.miniature and start_size and start_size not in model.capabilities.sizes:
         into = "its own kind of scene" if domain else "coloured shapes"
         warnings.append(
@@ -195,7 +196,7 @@ def _from_last_frames(
 
 
 def _from_whole_clips(
-    request: GenerateRequest, model: Generator, limits: Limits, run: RunContext
+    request: GenerateRequest, model: Generator, profile: Profile, run: RunContext
 ) -> tuple[GenerateJob, list[str]]:
     options, warnings = _with_levels(request)
     mode = MODES[options.mode]
@@ -207,7 +208,7 @@ def _from_whole_clips(
         if isinstance(footage, tuple):
             clips[name] = _Stored(footage)
         else:
-            source = Source(footage, limits, run.stop, request.source_fps)
+            source = Source(footage, profile.limits, run.stop, request.source_fps)
             clips[name] = ClipReader(source, request.since, request.until)
         if clips[name].is_still:
             problem = f"The {mode.name} mode needs a clip, and {clips[name].name} is a picture."
@@ -216,7 +217,7 @@ def _from_whole_clips(
     fps = fps or transfer_rate(options, model, first.rate)
     count = _common_length([first, *others], fps, options.frames)
     recipe = make_recipe(replace(options, frames=count, fps=fps), model, first.size)
-    _check_room(recipe, len(given) + len(recipe.controls), limits)
+    _check_room(recipe, len(given) + len(recipe.controls), profile)
     size = recipe.width, recipe.height
     frames = {
         name: clip.frames(count, fps, size, run.reporter(f"Reading the {name or 'clip'}"))
@@ -278,12 +279,15 @@ def _common_length(clips: list[ClipReader | _Stored], fps: float, asked: int | N
     return int(asked or least)
 
 
-def _check_room(recipe: Recipe, clips: int, limits: Limits) -> None:
+def _check_room(recipe: Recipe, clips: int, profile: Profile) -> None:
     """The model sees a chunk at a time, but all of the frames are held in system memory."""
     a_frame = 3 * recipe.width * recipe.height * (clips + _COPIES_OF_THE_RESULT)
     free, what = psutil.virtual_memory().available, f"{recipe.frames:,} frames"
-    if recipe.frames > limits.max_sampled_frames:
-        problem = f"{what} are over the limit of {limits.max_sampled_frames:,}."
+    most = profile.limits.max_sampled_frames
+    if profile.most_chunks:
+        most = min(most, profile.most_chunks * (recipe.chunk_frames - 1) + 1)
+    if recipe.frames > most:
+        problem = f"{what} are over this app's limit of {most:,}."
         raise UserError(problem, "Ask for fewer frames, or give a shorter clip.")
     if recipe.frames * a_frame > free:
         raise UserError(

@@ -24,7 +24,7 @@ def check_transfer_options(options: "GenerateOptions") -> None:
         problem = "A transfer needs a control: what the new video is to keep of the old."
         raise UserError(problem, f"Choose from {', '.join(CONTROLS)}.")
     for name in options.controls:
-        check_choice("A control", name, tuple(CONTROLS))
+        check_choice("A control", name or "", tuple(CONTROLS))
         if options.controls.count(name) > 1:
             raise UserError(f"The {name} control is given twice.", "Give it once.")
     check_range("The control guidance", options.control_guidance, 0, 20)

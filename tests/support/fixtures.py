@@ -111,6 +111,17 @@ def steps():
 
 
 @pytest.fixture
+def small_canvas(monkeypatch):
+    """Actions put even a tiny picture on a canvas of 256×256 or more, which is slow to encode."""
+    from diffusers.pipelines.cosmos import pipeline_cosmos3_omni
+
+    from cosmos_demo.models.generators import stock
+
+    for module in (pipeline_cosmos3_omni, stock._module):
+        monkeypatch.setitem(module._ACTION_RESOLUTION_BINS, "256", {"0.75": (48, 64)})
+
+
+@pytest.fixture
 def short_onnx_check(monkeypatch):
     monkeypatch.setattr("cosmos_demo.backends.onnx.convert._CLIPS", 1)
     monkeypatch.setattr("cosmos_demo.backends.onnx.convert._TOKENS", 16)

@@ -15,6 +15,7 @@ from cosmos_demo.workflows.recipes import GenerateOptions
 
 # For the `generator` fixture. These are the real checkpoints' sizes.
 HEADS = {"action_gen": True, "action_dim": 64, "num_embodiment_domains": 32}
+ROWS = np.random.default_rng(1).normal(size=(8, 9)).astype(np.float32)
 SMALL = Recipe("image", "a kite", "blur", 48, 32, 1, 24, 3, 4, 3, seed=7)
 
 
@@ -28,6 +29,20 @@ def job(mode="image", previews=False, **changes):
 def noise_frames(count, size=(48, 32), seed=0):
     shape = (count, size[1], size[0], 3)
     return tuple(np.random.default_rng(seed).integers(0, 256, shape, dtype=np.uint8))
+
+
+def action_job(mode, frames=5, **changes):
+    settings = {"chunk": 4, "domain": "av", "view": "wrist_view", "tier": 256, "steps": 2}
+    recipe = replace(SMALL, mode=mode, frames=frames, **settings | {"guidance": 1} | changes)
+    start = noise_frames(frames if mode == "inverse" else 1)
+    return GenerateJob(recipe, start, actions=ROWS[: frames - 1] if mode == "forward" else None)
+
+
+def transfer_job(controls=("edge",), frames=5, **changes):
+    settings = {"chunk": 4, "control_guidance": 1.5, "steps": 2} | changes
+    recipe = replace(SMALL, mode="transfer", frames=frames, controls=controls, **settings)
+    videos = {name: noise_frames(frames, seed=seed) for seed, name in enumerate(controls)}
+    return GenerateJob(recipe, controls=videos)
 
 
 def events_of(manager, name, asked, stop=None):

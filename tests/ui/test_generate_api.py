@@ -29,6 +29,12 @@ def test_generate_gives_a_file_and_its_record_and_keeps_both(client, module_home
     assert (record["mode"], len(read_clip(file, fps=16).frames)) == ("animate", 17)
     assert len(Gallery(module_home / "gallery").ids()) == 2
 
+    clip = handle_file(file)
+    settings = {"control": "edge", "depth": clip, "frames": 6, "size": "32x32", "steps": 1}
+    file, record = client.predict("A ball.", start=clip, **settings, api_name="/generate")
+    assert (record["mode"], len(read_clip(file, fps=16).frames)) == ("transfer", 6)
+    assert list(record["control_urls"]) == record["controls"] == ["edge", "depth"]
+
 
 @pytest.mark.slow
 def test_errors_keep_their_text_and_other_models_cannot_be_named(client, generator):

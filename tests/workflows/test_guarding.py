@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,8 @@ from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Blurred, Preview
 from cosmos_demo.media import write_png
+from cosmos_demo.media.edges import edge_control
+from cosmos_demo.media.memory_frames import memory_frames
 from cosmos_demo.models.guard.classifier import read_finding
 from cosmos_demo.models.guard.job import BlurJob
 from cosmos_demo.run import RunContext
@@ -78,6 +81,7 @@ def test_previews_and_the_starting_picture_have_their_faces_blurred(
 
     def generate(workflow, options, start):
         results, request = [], GenerateRequest(options, str(generator()), start, previews=True)
+        request = replace(request, source_fps=24 if options.controls else None)
         events = list(workflow.generate(request, results.append))
         return results[0], next(event.frame for event in events if isinstance(event, Preview))
 
@@ -96,6 +100,11 @@ def test_previews_and_the_starting_picture_have_their_faces_blurred(
     assert not np.array_equal(preview, sharp)
     again, _ = generate(generate_workflow, options, guarded.start)
     assert np.array_equal(again.frames, guarded.frames)
+    # A control that is computed from a clip must not carry its faces either.
+    options = replace(options, mode="transfer", frames=None, controls=("edge",))
+    restyled, _ = generate(generate_workflow, options, memory_frames([picture] * 2))
+    assert np.array_equal(restyled.start[0], guarded.start[0])
+    assert np.array_equal(restyled.controls["edge"][0], edge_control(guarded.start[0], "medium"))
 
 
 @pytest.mark.slow

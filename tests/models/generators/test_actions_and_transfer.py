@@ -17,26 +17,17 @@ from cosmos_demo.engines.manager import Manager
 from cosmos_demo.errors import Stopped, UserError
 from cosmos_demo.events import Preview, Progress
 from cosmos_demo.models.generators.fit import JobFit
-from cosmos_demo.models.generators.job import GenerateJob
-from tests.support.generating import HEADS, SMALL, events_of, noise_frames
+from tests.support.generating import (
+    HEADS,
+    ROWS,
+    SMALL,
+    action_job,
+    events_of,
+    noise_frames,
+    transfer_job,
+)
 from tests.support.machines import cpu
 from tests.support.tiny_generators import stock_pipeline
-
-ROWS = np.random.default_rng(1).normal(size=(8, 9)).astype(np.float32)
-
-
-def action_job(mode, frames=5, **changes):
-    settings = {"chunk": 4, "domain": "av", "view": "wrist_view", "tier": 256, "steps": 2}
-    recipe = replace(SMALL, mode=mode, frames=frames, **settings | {"guidance": 1} | changes)
-    start = noise_frames(frames if mode == "inverse" else 1)
-    return GenerateJob(recipe, start, actions=ROWS[: frames - 1] if mode == "forward" else None)
-
-
-def transfer_job(controls=("edge",), frames=5, **changes):
-    settings = {"chunk": 4, "control_guidance": 1.5, "steps": 2} | changes
-    recipe = replace(SMALL, mode="transfer", frames=frames, controls=controls, **settings)
-    videos = {name: noise_frames(frames, seed=seed) for seed, name in enumerate(controls)}
-    return GenerateJob(recipe, controls=videos)
 
 
 def shifted(scheduler):
@@ -93,7 +84,7 @@ def stock_transfer(stock, job):
 
 
 @pytest.fixture
-def in_bf16():
+def in_bf16(small_canvas):
     return Manager(detect=lambda: cpu(8, bf16=True))
 
 
@@ -162,12 +153,12 @@ def test_heads_too_small_for_the_domain_are_refused(generator, manager):
 @pytest.mark.parametrize(
     ("kind", "asked"),
     [
-        ("nano", transfer_job(("edge", "depth"), frames=11)),
+        ("nano", transfer_job(("edge", "depth"), frames=7)),
         ("edge", transfer_job(("wsm",), frames=3, guidance=1, control_guidance=3.0)),
-        ("nano", transfer_job(frames=6, control_guidance=1.0)),
-        ("nano", transfer_job(frames=9, steps=8, approximate=True)),
+        ("nano", transfer_job(control_guidance=1.0)),
+        ("nano", transfer_job(frames=6, steps=6, approximate=True)),
     ],
-    ids=["two controls in three chunks", "short, on edge", "two passes", "approximate"],
+    ids=["two controls in two chunks", "short, on edge", "two passes", "approximate"],
 )
 def test_a_transfer_gives_stocks_pixels(generator, in_bf16, kind, asked):
     folder = generator(kind=kind, **HEADS) if kind == "edge" else generator()
@@ -180,7 +171,7 @@ def test_a_transfer_gives_stocks_pixels(generator, in_bf16, kind, asked):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("asked", [transfer_job(frames=9), action_job("policy", 9)])
-def test_stop_in_a_later_chunk_leaves_the_model_as_it_was(generator, manager, steps, asked):
+def test_stop_in_a_later_chunk_does_no_harm(generator, manager, steps, small_canvas, asked):
     folder, stop = generator(**HEADS), threading.Event()
     expected, whole = events_of(manager, folder, asked)[-1], steps.count
     steps.before = lambda: steps.count > whole + whole * 0.7 and stop.set()

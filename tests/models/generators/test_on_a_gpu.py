@@ -19,7 +19,7 @@ from cosmos_demo.run import RunContext
 from cosmos_demo.workflows.generate import GenerateWorkflow
 from cosmos_demo.workflows.report import recipe_line
 from tests.support.fp4_tensor_cores import fp4_tensor_cores
-from tests.support.generating import frames_of, job, make
+from tests.support.generating import HEADS, action_job, frames_of, job, make, transfer_job
 from tests.support.machines import GB, cpu, gpu
 from tests.support.shadow_device import shadow_device
 from tests.support.tiny_guards import build_classifier
@@ -65,10 +65,13 @@ def difference(first, second):
         ({"packed": True}, {"unpacked": True}, job("animate", steps=1)),
         ({"kind": "edge"}, {}, job(approximate=True)),
         ({"sound": True}, {}, job("video", steps=1, frames=5, sound=True)),
+        (HEADS, {}, action_job("forward", 9, steps=1)),
+        (HEADS, {}, action_job("inverse", steps=1)),
+        (HEADS, {}, transfer_job(frames=6, steps=1, recipe_version=2)),
     ],
-    ids=["packed", "unpacked", "edge", "sound"],
+    ids=["packed", "unpacked", "edge", "sound", "forward", "inverse", "transfer"],
 )
-def test_the_gpu_gives_the_cpus_pixels(generator, device, options, placement, asked):
+def test_the_gpu_gives_the_cpus_pixels(generator, device, small_canvas, options, placement, asked):
     on_gpu = frames_from(load(generator(**options), **placement), asked)
     assert device.calls["linear"] and device.calls["conv3d"]
     on_cpu = frames_of(Manager(detect=lambda: cpu(8, bf16=True)), generator(**options), asked)
