@@ -10,6 +10,7 @@ import numpy as np
 from cosmos_demo.actions import first_without_a_rotation
 from cosmos_demo.catalog.actions import Domain
 from cosmos_demo.errors import UserError
+from cosmos_demo.units import count_of
 
 Rows = Path | Sequence[Sequence[float]] | np.ndarray
 _MOST_BYTES = 20_000_000
@@ -28,8 +29,11 @@ def read_rows(given: Rows, domain: Domain) -> np.ndarray:
         if not (isinstance(row, list | tuple) or (isinstance(row, np.ndarray) and row.ndim == 1)):
             raise UserError(f"Action {number} is {reprlib.repr(row)}, and not a row.", remedy)
         if len(row) != domain.width:
-            problem = f"Action {number} has {len(row)} numbers, and {domain.name} takes "
-            raise UserError(f"{problem}{domain.width}.", "Check the rows, and the domain.")
+            problem = f"Action {number} has {count_of(len(row), 'number')}"
+            raise UserError(
+                f"{problem}, and {domain.name} takes {domain.width}.",
+                "Check the rows, and the domain.",
+            )
         for value in row:
             real = isinstance(value, int | float | np.integer | np.floating)
             if isinstance(value, bool) or not (real and abs(value) <= _LARGEST):
