@@ -10,7 +10,7 @@ from cosmos_demo.models.generators.job import GenerateJob
 from cosmos_demo.models.guard.job import BlurJob
 from cosmos_demo.models.loaded import Job
 from cosmos_demo.models.reasoners.job import ReasonJob
-from cosmos_demo.recipe import Recipe, latent_tokens
+from cosmos_demo.recipe import Recipe
 
 # What `spaces` multiplies a duration by, on the half of a card that a Space gets.
 QUOTA_FACTOR = 1.5
@@ -32,10 +32,9 @@ def seconds_for(job: Job) -> int:
 
 
 def seconds_to_make(recipe: Recipe) -> int:
-    latents = latent_tokens((recipe.width, recipe.height), recipe.frames)
-    return _declared(
-        recipe.steps * (_A_STEP + latents * (_A_LATENT + latents * _A_PAIR_OF_LATENTS))
-    )
+    # The figures are for two passes a step, and a transfer may take three.
+    steps, latents = recipe.steps * recipe.chunks * (1.5 if recipe.controls else 1), recipe.tokens
+    return _declared(steps * (_A_STEP + latents * (_A_LATENT + latents * _A_PAIR_OF_LATENTS)))
 
 
 def _declared(seconds: float) -> int:
