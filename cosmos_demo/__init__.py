@@ -20,6 +20,8 @@ __all__ = [
     "Chunk",
     "EvalResult",
     "GenerateResult",
+    "JobResult",
+    "JobsResult",
     "Observation",
     "Session",
     "Stream",
@@ -28,6 +30,7 @@ __all__ = [
     "batch",
     "evaluate",
     "generate",
+    "generate_jobs",
     "watch",
 ]
 
@@ -38,6 +41,8 @@ if TYPE_CHECKING:
         Chunk,
         EvalResult,
         GenerateResult,
+        JobResult,
+        JobsResult,
         Observation,
         Session,
         Stream,
@@ -45,6 +50,7 @@ if TYPE_CHECKING:
         batch,
         evaluate,
         generate,
+        generate_jobs,
         watch,
     )
 else:

@@ -9,6 +9,7 @@ from cosmos_demo.catalog.controls import LEVELS
 from cosmos_demo.catalog.generators import PRESETS
 from cosmos_demo.catalog.modes import ACTION_MODES, MODES
 from cosmos_demo.cli.asking import add_source_fps
+from cosmos_demo.cli.generate_jobs import add_job_options, run_jobs, wants_jobs
 from cosmos_demo.cli.options import add_backend, add_generator, add_generator_server, manager_for
 from cosmos_demo.hardware import TENSOR_CORES
 
@@ -22,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=Path,
         required=True,
         metavar="FILE",
-        help=".png for an image, .mp4 for a video",
+        help=".png for an image, .mp4 for a video, or a folder for --jobs",
     )
     parser.add_argument(
         "--image",
@@ -74,6 +75,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print the result's record as JSON")
     _add_actions_and_transfer(parser)
+    add_job_options(parser)
     parser.set_defaults(run=run)
 
 
@@ -115,6 +117,9 @@ def run(arguments: argparse.Namespace) -> None:
     from cosmos_demo.workflows.generate_file import mode_for
     from cosmos_demo.workflows.recipes import GenerateOptions
 
+    if wants_jobs(arguments):
+        run_jobs(arguments)
+        return
     check_not_a_file("The prompt", arguments.prompt or "", "To read it, use --prompt-file FILE.")
     options, inputs = settings_from(arguments)
     options["mode"] = mode_for(arguments.out, options["mode"], arguments.frames, arguments.start)

@@ -61,11 +61,10 @@ def best_of(
         assert isinstance(saved, Saved)
         made.append(saved)
     takes = []
-    question = _CRITIQUE.replace("{prompt}", request.options.prompt[:_LONGEST_PROMPT])
     for number, saved in enumerate(made):
         label = f"Judging take {number + 1} of {count:g}"
         yield Progress(label)
-        asked = AskRequest(saved.file, question, AskOptions(judge, think=False, temperature=0))
+        asked = judging_request(saved, request.options.prompt, judge)
         try:
             done = yield from labelled(ask_workflow.ask(asked, stop), label, only_progress=True)
         except UserError as error:
@@ -73,13 +72,22 @@ def best_of(
             continue
         check(stop)
         assert isinstance(done, Done)
-        scores = (parse_score(done.answer, name, fractions=True) for name in ("Physics", "Prompt"))
-        takes.append(Take(saved, next(scores), next(scores), done.answer))
+        takes.append(scored(saved, done.answer))
     takes.sort(
         key=lambda take: (take.score or 0, take.physics or take.following or 0), reverse=True
     )
     reasoner = ask_workflow.manager.reasoner(judge)  # A default may have failed to download.
     yield Ranked(tuple(takes), reasoner_name(reasoner.name, stand_in=reasoner.family.stand_in))
+
+
+def judging_request(saved: Saved, prompt: str, judge: str | None) -> AskRequest:
+    question = _CRITIQUE.replace("{prompt}", prompt[:_LONGEST_PROMPT])
+    return AskRequest(saved.file, question, AskOptions(judge, think=False, temperature=0))
+
+
+def scored(saved: Saved, critique: str) -> Take:
+    scores = (parse_score(critique, name, fractions=True) for name in ("Physics", "Prompt"))
+    return Take(saved, next(scores), next(scores), critique)
 
 
 def places(takes: Sequence[Take]) -> list[int | None]:
@@ -94,14 +102,14 @@ def places(takes: Sequence[Take]) -> list[int | None]:
 
 def ranking_sentence(takes: Sequence[Take], judge: str) -> str:
     """How far the order of `takes` means anything."""
-    scored = sum(take.score is not None for take in takes)
+    count = sum(take.score is not None for take in takes)
     if any(places(takes)):
-        rest = "" if scored == len(takes) else " A take that lacks a score has no place."
+        rest = "" if count == len(takes) else " A take that lacks a score has no place."
         return f"Best first, in the opinion of {judge}.{rest}"
-    if scored > 1:
-        which = "them all" if scored == len(takes) else f"{scored} of them"
+    if count > 1:
+        which = "them all" if count == len(takes) else f"{count} of them"
         return f"Not ranked: {judge} gave {which} the same score."
-    return f"Not ranked: {judge} scored {'only one' if scored else 'none'} of them."
+    return f"Not ranked: {judge} scored {'only one' if count else 'none'} of them."
 
 
 def labelled(

@@ -18,6 +18,8 @@ from tests.support.snippets import DOCS, run_snippets
 
 # These are arguments, methods of the result, or other spellings of a keyword.
 NO_KEYWORD = {"help", "json", "export", "prompt_file", "at", "generator", "generator_server"}
+# These belong to `generate_jobs`.
+NO_KEYWORD |= {"jobs", "keep_above", "parallel"}
 
 
 def python(program):

@@ -1,6 +1,5 @@
 """After each of these, the next request succeeds and nothing that was stored is lost."""
 
-import multiprocessing
 import os
 import signal
 import subprocess
@@ -24,25 +23,13 @@ from cosmos_demo.workflows.generate import GenerateWorkflow
 from tests.support.app_process import app_process
 from tests.support.asking import answer, job
 from tests.support.generating import make
+from tests.support.killing import killed_at
 from tests.support.machines import cpu
 from tests.support.scripted_server import HANG
 from tests.support.serving import served_by
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.slow
-
-
-def killed_at(moment, work):
-    """Run `work` in a fork that gets `kill -9` at the first audit event that is that `moment`."""
-
-    def doomed():
-        sys.addaudithook(lambda *event: moment(*event) and os.kill(os.getpid(), signal.SIGKILL))
-        work()
-
-    fork = multiprocessing.get_context("fork").Process(target=doomed, daemon=True)
-    fork.start()
-    fork.join(120)
-    assert fork.exitcode == -signal.SIGKILL
 
 
 def test_a_kill_during_a_download(hub, reasoner):

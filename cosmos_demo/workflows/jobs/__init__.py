@@ -1,0 +1,1 @@
+"""Generate in bulk: read job files, check every job, and run those that have no result yet."""
