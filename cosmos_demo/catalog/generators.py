@@ -147,14 +147,15 @@ class Generator:
         return self.capabilities.words is not None
 
 
-def _tier(wide: Size, standard: Size, square: int, most_frames: int) -> Tier:
+def _tier(name: str, wide: Size, standard: Size, square: int, most_frames: int) -> Tier:
     sizes = {"16:9": wide, "4:3": standard, "1:1": (square, square)}
-    return Tier(sizes | {"3:4": standard[::-1], "9:16": wide[::-1]}, most_frames)
+    return Tier(sizes | {"3:4": standard[::-1], "9:16": wide[::-1]}, most_frames, name)
 
 
-_256 = _tier((320, 192), (320, 256), 256, 297)
-_480 = _tier((832, 480), (736, 544), 640, 297)
-_720 = _tier((1280, 720), (1104, 832), 960, 197)
+_256 = _tier("256", (320, 192), (320, 256), 256, 297)
+_480 = _tier("480", (832, 480), (736, 544), 640, 297)
+_720 = _tier("720", (1280, 720), (1104, 832), 960, 197)
+_768 = _tier("768", (1360, 768), (1184, 880), 1024, 1)
 # Quality has NVIDIA's steps, guidance and shift. Draft is smaller and has fewer steps.
 NANO = Capabilities(
     tiers=(_256, _480, _720),
@@ -186,7 +187,19 @@ EDGE = replace(
     lengths=(53, 73, 121, 149),
     most_pixels=640 * 640,
 )
-_POCKET_TIER = Tier({"1:1": (128, 128)}, 33)
+SUPER = replace(NANO, tiers=(*NANO.tiers, _768), most_pixels=1024 * 1024)
+_TEXT_TO_IMAGE = replace(
+    SUPER,
+    image_presets={"draft": Preset(_768, 1, 20, 4, 3), "quality": Preset(_768, 1, 50, 4, 3)},
+    modes=("image",),
+)
+_IMAGE_TO_VIDEO = replace(NANO, modes=("animate", "video"))
+_IMAGE_TO_VIDEO_IN_4_STEPS = replace(
+    NANO,
+    video_presets={"draft": Preset(_480, 49, 4, 1, 1), "quality": Preset(_480, 121, 4, 1, 1)},
+    modes=("animate",),
+).distilled_to(4)
+_POCKET_TIER = Tier({"1:1": (128, 128)}, 33, "128")
 MINIATURE = Capabilities(
     tiers=(_POCKET_TIER,),
     image_presets={
@@ -240,4 +253,34 @@ POCKET = Generator(
     licence="Apache-2.0",
     folder=ASSETS / "pocket",
 )
-GENERATORS = {model.id: model for model in (NANO_NVFP4, NANO_DENSE, EDGE_DENSE, POCKET)}
+_SUPER_SHAPE = replace(_NANO_SHAPE, layers=64, hidden=5120, mlp=25600, query_width=8192)
+SUPER_DENSE = replace(
+    NANO_DENSE,
+    id="nvidia/Cosmos3-Super",
+    name="Cosmos3-Super",
+    repertoire=SUPER,
+    shape=_SUPER_SHAPE,
+)
+
+
+def _tuned_super(ending: str, capabilities: Capabilities) -> Generator:
+    name = f"{SUPER_DENSE.name}-{ending}"
+    shape = replace(_SUPER_SHAPE, codec_parameters=_VAE_PARAMETERS)
+    return Generator(f"nvidia/{name}", name, capabilities, shape, licence=SUPER_DENSE.licence)
+
+
+def _in_fp8(dense: Generator) -> Generator:
+    return replace(dense, id=f"{dense.id}@fp8", name=f"{dense.name}@fp8", packed=True, fp8=True)
+
+
+NANO_FP8 = _in_fp8(NANO_DENSE)
+_SUPERS = (
+    SUPER_DENSE,
+    _tuned_super("Text2Image", _TEXT_TO_IMAGE),
+    _tuned_super("Text2Image-4Step", _TEXT_TO_IMAGE.distilled_to(4)),
+    _tuned_super("Image2Video", _IMAGE_TO_VIDEO),
+    _tuned_super("Image2Video-4Step", _IMAGE_TO_VIDEO_IN_4_STEPS),
+)
+# Those that the page's menus offer. Few machines hold a Super, so one has to be asked for by name.
+GENERATORS = {model.id: model for model in (NANO_NVFP4, NANO_FP8, NANO_DENSE, EDGE_DENSE, POCKET)}
+ALL_GENERATORS = GENERATORS | {row.id: row for each in _SUPERS for row in (each, _in_fp8(each))}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cosmos_demo.catalog.generators import EDGE_DENSE, NANO_DENSE, Generator
+from cosmos_demo.catalog.generators import ALL_GENERATORS, EDGE_DENSE, NANO_DENSE, Generator
 from cosmos_demo.catalog.reasoners import (
     COSMOS3_EDGE,
     REASON2_2B,
@@ -69,6 +69,10 @@ def served_reasoner(
 
 def served_generator(served_id: str, names: Sequence[str], server: str) -> Generator:
     like = EDGE_DENSE if _most_like(names) is COSMOS3_EDGE else NANO_DENSE
+    # A tuned or distilled Super has settings of its own, and the longest name says the most.
+    rows = (row for row in ALL_GENERATORS.values() if "Super" in row.name and not row.packed)
+    supers = [row for row in rows if _has(names, row.name.replace("-", ".?"))]
+    like = max(supers, key=lambda row: len(row.name), default=like)
     return replace(like, id=served_id, name=_short(served_id), licence="", server=server)
 
 

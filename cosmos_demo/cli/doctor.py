@@ -4,10 +4,10 @@ import argparse
 import json
 import textwrap
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
-from cosmos_demo.catalog.generators import GENERATORS, Generator
+from cosmos_demo.catalog.generators import ALL_GENERATORS, GENERATORS, Generator
 from cosmos_demo.catalog.reasoners import REASONERS, Reasoner
 from cosmos_demo.cli.options import (
     add_both_models,
@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     assumed = assumed_machine(arguments.assume) if arguments.assume else None
     manager, names = manager_for(arguments), (arguments.model, arguments.generator)
-    models: list[Reasoner | Generator] = [*REASONERS.values(), *GENERATORS.values()]
+    models: list[Reasoner | Generator] = [*REASONERS.values(), *ALL_GENERATORS.values()]
     if arguments.model and manager.hosts(Reasoner):
         models.append(manager.reasoner(arguments.model))
     if arguments.generator and manager.hosts(Generator):
@@ -79,11 +79,27 @@ def _describe(found: "MachineStatus") -> str:
     if hardware.trouble:
         lines.append(str(hardware.trouble))
     lines.append(" ".join([*found.problems, found.defaults_sentence()]).strip())
+    by_name = ALL_GENERATORS.keys() - GENERATORS.keys()
+    brief = [each for key, each in found.models.items() if key in by_name and not each.default]
     for kind, heading in (("reasoner", "Ask"), ("generator", "Generate")):
         lines += ["", heading]
         for status in found.models.values():
-            lines += _describe_model(status) if status.kind == kind else []
-    return "\n".join(lines)
+            lines += _describe_model(status) if status.kind == kind and status not in brief else []
+    return "\n".join([*lines, *_describe_briefly(brief)])
+
+
+def _describe_briefly(statuses: list["ModelStatus"]) -> list[str]:
+    """Models of one size share a reason. The last is that of the backend that needs least."""
+    by_reason: dict[str, list[ModelStatus]] = {}
+    for status in statuses:
+        by_reason.setdefault(status.reasons[0 if status.backend else -1], []).append(status)
+    lines = ["", "Generate, if named with --generator"] if statuses else []
+    for reason, alike in by_reason.items():
+        for status in alike:
+            lines += _describe_model(
+                replace(status, reasons=[reason] if status is alike[-1] else [], advice="")
+            )
+    return lines
 
 
 def _describe_model(status: "ModelStatus") -> list[str]:

@@ -6,7 +6,7 @@ from functools import cache
 
 from cosmos_demo.backends.server.servers import NO_SERVERS, Servers
 from cosmos_demo.catalog import named, with_hub_id
-from cosmos_demo.catalog.generators import GENERATORS, Generator
+from cosmos_demo.catalog.generators import ALL_GENERATORS, Generator
 from cosmos_demo.catalog.reasoners import REASON2_2B, REASONERS, STAND_IN, Reasoner
 from cosmos_demo.engines import defaults
 from cosmos_demo.engines.defaults import Default
@@ -37,7 +37,7 @@ class Names:
         self._hardware = hardware
         self._describe_reasoner = cache(describe_reasoner)
         self._describe_generator = cache(
-            lambda name: generator_checkpoint.describe(with_hub_id(name, GENERATORS.values()))
+            lambda name: generator_checkpoint.describe(with_hub_id(name, ALL_GENERATORS.values()))
         )
         self._reasoner: Default[Reasoner] | None = None
         self._generator: Default[Generator] | None = None
@@ -88,12 +88,12 @@ class Names:
         return self.default_generator().model if name is None else self._describe_generator(name)
 
     def to_build(self, name: str | None) -> Reasoner | Generator:
-        """A checkpoint can be both. As a generator it has an engine only if it is packed."""
+        """A checkpoint can be both. As a generator it has an engine only in NVFP4."""
         generator = None
         if name is not None and not named(name, REASONERS.values()):
             with suppress(UserError):
                 generator = self.generator(name)
-        if generator and generator.packed:
+        if generator and generator.packing == "nvfp4":
             return generator
         try:
             return self.reasoner(name)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import httpx2
 from huggingface_hub import constants, errors, get_token
 
-from cosmos_demo.catalog.generators import GENERATORS
+from cosmos_demo.catalog.generators import ALL_GENERATORS
 from cosmos_demo.catalog.guards import GUARDS
 from cosmos_demo.catalog.reasoners import REASONERS
 from cosmos_demo.errors import UserError
@@ -95,7 +95,7 @@ def _explain_refusal(repo_id: str, error: errors.HfHubHTTPError) -> UserError:
             f"Access to {repo_id} was refused (HTTP 403).",
             f"Check at {page} that your account can read it, and that no proxy blocks it.",
         )
-    if repo_id in (*REASONERS, *GENERATORS, *(guard.id for guard in GUARDS)):
+    if repo_id in (*REASONERS, *ALL_GENERATORS, *(guard.id for guard in GUARDS)):
         return UserError(
             f"The Hub at {constants.ENDPOINT} does not offer {repo_id}. It may have been moved or "
             "made private, or a mirror may lack it.",

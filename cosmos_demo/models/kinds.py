@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cosmos_demo.catalog import Model
-from cosmos_demo.catalog.generators import GENERATORS, Generator
+from cosmos_demo.catalog.generators import ALL_GENERATORS, Generator
 from cosmos_demo.catalog.guards import Guard
 from cosmos_demo.catalog.reasoners import REASONERS, Reasoner
 from cosmos_demo.hub import Files
@@ -24,7 +24,7 @@ class Kind:
 
 _KINDS = {
     Reasoner: Kind(REASONERS.values(), reasoner_sources.files, "the number of frames"),
-    Generator: Kind(GENERATORS.values(), generator_checkpoint.files, "the size or the length"),
+    Generator: Kind(ALL_GENERATORS.values(), generator_checkpoint.files, "the size or the length"),
     Guard: Kind((), guard_checkpoint.files, "the prompt's length"),
 }
 

@@ -2,12 +2,13 @@
 
 import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from cosmos_demo.errors import UserError
-from cosmos_demo.quant.headers import FETCH_AGAIN, list_tensors
-from cosmos_demo.quant.layout import GLOBAL_SCALE, WEIGHTS_FILE
+from cosmos_demo.quant.headers import FETCH_AGAIN, StoredTensor, list_tensors
+from cosmos_demo.quant.layout import CODES, GLOBAL_SCALE, WEIGHTS_FILE
 
 _SHARD = re.compile(r"(?P<stem>.+)-\d{5}-of-(?P<total>\d{5})\.safetensors")
 # The setting that turns each optional head on, and how the names of its tensors begin.
@@ -27,8 +28,20 @@ def transformer_files(folder: Path | str) -> list[Path]:
 
 
 def is_packed(folder: Path | str) -> bool:
-    """Whether the transformer holds NVFP4 weights. Only the files' headers are read."""
-    return any(name.endswith(GLOBAL_SCALE) for name in list_tensors(transformer_files(folder)))
+    """Whether the transformer holds NVFP4 or FP8 weights. Only the files' headers are read."""
+    return bool(packing_of(folder))
+
+
+def packing_of(folder: Path | str) -> str:
+    """The form of the transformer's weights: "nvfp4", "fp8", or empty if they are dense."""
+    return packing_in(list_tensors(transformer_files(folder)))
+
+
+def packing_in(stored: Mapping[str, StoredTensor]) -> str:
+    if any(name.endswith(GLOBAL_SCALE) for name in stored):
+        return "nvfp4"
+    weights = (tensor for name, tensor in stored.items() if name.endswith(CODES))
+    return "fp8" if any(tensor.dtype == "F8_E4M3" for tensor in weights) else ""
 
 
 def transformer_config(folder: Path | str) -> dict[str, Any]:

@@ -7,20 +7,22 @@ from torch import nn
 
 from cosmos_demo.errors import UserError
 from cosmos_demo.quant import layout
+from cosmos_demo.quant.files import packing_in
 from cosmos_demo.quant.headers import FETCH_AGAIN, StoredTensor
 from cosmos_demo.units import count_of
 
 _FLOATS = ("BF16", "F16", "F32")
 _NAMES_SHOWN = 3
 _USE_OURS = (
-    "Use a dense checkpoint, a weight-only NVFP4 one such as wfen/Cosmos3-Nano-NVFP4, "
-    "or one made by `cosmos-demo quantize`."
+    "Use a dense checkpoint, one of NVIDIA's @fp8 revisions, a weight-only NVFP4 one such as "
+    "wfen/Cosmos3-Nano-NVFP4, or one made by `cosmos-demo quantize`."
 )
 _FOREIGN_ENDINGS = {
     ".weight_packed": "blockwise NVFP4",
     ".weight_block_scale": "blockwise NVFP4",
     ".weight_scale_2": "NVFP4 as exported for inference servers",
     ".input_quantizer._amax": "quantized activations",
+    ".pre_quant_scale": "SmoothQuant",
     ".qweight": "AWQ or GPTQ integers",
     ".weight.absmax": "bitsandbytes",
 }
@@ -34,6 +36,8 @@ class Expected:
 
 def check_inventory(model: nn.Module, stored: Mapping[str, StoredTensor]) -> list[str]:
     """Refuse tensors that do not make up `model`. Returns the names of the packed Linears."""
+    if packing_in(stored) == "fp8":
+        return _check_fp8(model, stored)
     _refuse_other_layouts(stored)
     packed = [
         name
@@ -51,6 +55,26 @@ def check_inventory(model: nn.Module, stored: Mapping[str, StoredTensor]) -> lis
         for name, tensor in expected_tensors(model, packed).items()
         if not name.endswith(tuple(unused))
     }
+    _compare(stored, expected)
+    return packed
+
+
+def _check_fp8(model: nn.Module, stored: Mapping[str, StoredTensor]) -> list[str]:
+    """Any Linear may be left dense, but then it must have no scale."""
+    linears = (name for name, module in model.named_modules() if isinstance(module, nn.Linear))
+    in_fp8 = {name for name, tensor in stored.items() if tensor.dtype == "F8_E4M3"}
+    packed = [name for name in linears if name + layout.CODES in in_fp8]
+    used = {name: each for name, each in stored.items() if not name.endswith(layout.FP8_UNUSED)}
+    expected = expected_tensors(model, ())
+    for name in packed:
+        expected[name + layout.CODES] = Expected(expected[name + layout.CODES].shape, ("F8_E4M3",))
+        expected[name + layout.FP8_SCALE] = Expected(())
+    _refuse_other_layouts({name: each for name, each in used.items() if name not in expected})
+    _compare(used, expected)
+    return packed
+
+
+def _compare(stored: Mapping[str, StoredTensor], expected: Mapping[str, Expected]) -> None:
     if missing := expected.keys() - stored.keys():
         raise UserError(f"The checkpoint lacks {_listed(missing)}.", FETCH_AGAIN)
     if extra := stored.keys() - expected.keys():
@@ -60,7 +84,6 @@ def check_inventory(model: nn.Module, stored: Mapping[str, StoredTensor]) -> lis
         )
     for name, tensor in expected.items():
         _check_form(name, stored[name], tensor)
-    return packed
 
 
 def expected_tensors(model: nn.Module, packed: Collection[str]) -> dict[str, Expected]:
@@ -98,7 +121,7 @@ def _refuse_other_layouts(stored: Mapping[str, StoredTensor]) -> None:
 
 def _other_layout(name: str, tensor: StoredTensor) -> str | None:
     if name.endswith(layout.CODES) and tensor.dtype.startswith("F8"):
-        return "FP8"
+        return "FP8 beside NVFP4" if tensor.dtype == "F8_E4M3" else f"FP8 as {tensor.dtype}"
     if name.endswith(layout.SCALES) and tensor.dtype == "U8" and len(tensor.shape) == 1:
         return "scales swizzled for TensorRT-LLM"
     return next((kind for end, kind in _FOREIGN_ENDINGS.items() if name.endswith(end)), None)

@@ -1,7 +1,8 @@
-"""The names under which an NVFP4 checkpoint stores things, as nvidia-modelopt chose them."""
+"""The names under which a packed checkpoint stores things, as nvidia-modelopt chose them."""
 
 BLOCK = 16  # Neighbours in a row that share one scale.
 BYTES_A_WEIGHT = 1 / 2 + 1 / BLOCK
+PACKED_BYTES = {"nvfp4": BYTES_A_WEIGHT, "fp8": 1}
 
 WEIGHTS_FILE = "diffusion_pytorch_model.safetensors"
 
@@ -11,6 +12,10 @@ SCALES = ".weight_quantizer._scale"
 GLOBAL_SCALE = ".weight_quantizer._double_scale"
 LARGEST = ".weight_quantizer._amax"
 INPUT_SCALE = ".input_quantizer._pre_quant_scale"
+# In FP8, one number scales the whole matrix.
+FP8_SCALE = ".weight_scale"
+# These repeat it, or serve to round the inputs, which stay in 16 bits here.
+FP8_UNUSED = (SCALES, LARGEST, ".input_scale", ".input_quantizer._amax")
 
 
 def is_quantized(linear_name: str) -> bool:

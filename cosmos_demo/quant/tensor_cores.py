@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from cosmos_demo.quant.fp8 import LARGEST_FP8
+from cosmos_demo.quant.fp8 import LARGEST_FP8, Fp8Linear
 from cosmos_demo.quant.kernels.choose import kernel_for
 from cosmos_demo.quant.linear import PackedLinear
 from cosmos_demo.quant.weight import LARGEST_VALUE, pack_with_scale
@@ -16,6 +16,8 @@ MOST_ERROR = {"fp8": 0.08, "fp4": 0.27}
 _COLUMN_STEP, _OUTPUT_STEP = 32, 16
 _LEAST_MAGNITUDE = 1e-12
 _ROWS_CHECKED = 512
+
+AnyLinear = nn.Linear | PackedLinear | Fp8Linear
 
 
 class Operand(NamedTuple):
@@ -31,7 +33,7 @@ class Operand(NamedTuple):
 class TensorCoreLinear(nn.Module):
     """Its first call is checked against `original`, which takes over if they differ too much."""
 
-    def __init__(self, original: nn.Linear | PackedLinear, precision: str) -> None:
+    def __init__(self, original: AnyLinear, precision: str) -> None:
         super().__init__()
         self.original, self.precision = original, precision
         self.operand = _weight_operand(original, precision)
@@ -40,7 +42,7 @@ class TensorCoreLinear(nn.Module):
 
     @staticmethod
     def takes(module: nn.Module) -> bool:
-        return isinstance(module, nn.Linear | PackedLinear) and not (
+        return isinstance(module, AnyLinear) and not (
             module.in_features % _COLUMN_STEP or module.out_features % _OUTPUT_STEP
         )
 
@@ -107,10 +109,13 @@ def tiled_scales(scales: Tensor) -> Tensor:
     return padded.view(len(padded) // 128, 4, 32, -1, 4).permute(0, 3, 2, 1, 4).flatten()
 
 
-def _weight_operand(linear: nn.Linear | PackedLinear, precision: str) -> Operand:
-    if not isinstance(linear, PackedLinear):
+def _weight_operand(linear: AnyLinear, precision: str) -> Operand:
+    if isinstance(linear, nn.Linear):
         return quantize(linear.weight, precision)
-    if precision == "fp8":
+    if isinstance(linear, Fp8Linear) and precision == "fp8":
+        # A generator's rows all have one scale, so the stored codes serve as they are.
+        return Operand(linear.codes.view(torch.float8_e4m3fn), linear.row_scales[0, 0].float())
+    if isinstance(linear, Fp8Linear) or precision == "fp8":
         return quantize(linear.dequantize(), precision)
     packed = linear.packed_tensors()
     if linear.unpacked is None:

@@ -25,7 +25,8 @@ def quantize(
         checks.check_extra()
         model = manager.generator(name)
         if model.packed:
-            raise UserError(f"{model.name} is already in NVFP4.", "Give a dense model.")
+            problem = f"{model.name} is already in {model.packing.upper()}."
+            raise UserError(problem, "Give a dense model.")
         checks.check_out(model.folder, out.resolve())
         hardware = manager.hardware()
         # Packing converts to FP8, which Apple's GPU cannot do.

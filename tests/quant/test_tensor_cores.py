@@ -3,6 +3,7 @@ import torch
 from torch import nn
 
 from cosmos_demo.quant import PackedLinear
+from cosmos_demo.quant.fp8 import Fp8Linear
 from cosmos_demo.quant.tensor_cores import MOST_ERROR, TensorCoreLinear, quantize
 from cosmos_demo.quant.weight import pack
 from tests.support.fp4_tensor_cores import fp4_tensor_cores
@@ -15,6 +16,10 @@ def linear(kind):
     dense = nn.Linear(96, 144).requires_grad_(False).bfloat16()
     if kind == "dense":
         return dense
+    if kind == "fp8":
+        largest = dense.weight.abs().max() / 448
+        codes = (dense.weight / largest).to(torch.float8_e4m3fn)
+        return Fp8Linear.from_codes(codes, largest.expand(144, 1), dense.bias, torch.bfloat16)
     scale = torch.linspace(0.5, 2, 96)
     packed = PackedLinear(pack(dense.weight / scale), input_scale=scale, bias=dense.bias)
     if kind == "unpacked":
@@ -23,7 +28,7 @@ def linear(kind):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("kind", ["dense", "packed", "unpacked"])
+@pytest.mark.parametrize("kind", ["dense", "packed", "unpacked", "fp8"])
 @pytest.mark.parametrize(("precision", "capability"), [("fp8", (8, 9)), ("fp4", (10, 0))])
 def test_the_product_is_as_close_as_its_rounding_allows(device, kind, precision, capability):
     if device == "cuda" and torch.cuda.get_device_capability() < capability:

@@ -16,7 +16,7 @@ from cosmos_demo.models.plan import (
     need_sentence,
     precisions,
 )
-from cosmos_demo.quant.layout import BYTES_A_WEIGHT
+from cosmos_demo.quant.layout import PACKED_BYTES
 from cosmos_demo.units import format_bytes
 
 # Left for a reasoner and for long videos, before any memory is spent on speed.
@@ -38,7 +38,7 @@ def plan_in(
 ) -> Plan:
     shape, size, free = model.shape, BYTES_PER_VALUE[precision], hardware.memory.free
     dense_tower = shape.tower_parameters * size
-    tower = int(shape.tower_parameters * BYTES_A_WEIGHT) if model.packed else dense_tower
+    tower = int(shape.tower_parameters * PACKED_BYTES.get(model.packing, size))
     guard = room_for_a_guard(hardware) if model.capabilities.guarded else Footprint(0, 0, 0)
     draft = model.capabilities.preset("draft", video=True)
     draft_size = max(draft.tier.sizes.values(), key=math.prod)
@@ -58,16 +58,21 @@ def plan_in(
     offloaded = has_own_memory and tower > spare * _MOST_TEXT_SHARE_OF_A_GPU
     if offloaded:
         notes.append("The text weights visit the GPU once a prompt, to leave it room.")
+        if tower > hardware.ram.free:
+            notes.append(
+                "They exceed the free system memory, so each time they are read from disk."
+            )
     else:
         weights, spare = weights + tower, spare - tower
     # On ZeroGPU no kernel can run at load time, and each new worker copies every weight.
-    may_unpack &= not hardware.zerogpu
+    may_unpack &= not (hardware.zerogpu or model.fp8)
     unpacked = may_unpack and model.packed and spare - (dense_tower - tower) >= _SPARE_BYTES
     if unpacked:
         weights += dense_tower - tower
         notes.append("With memory to spare, the generation tower is unpacked once.")
     elif model.packed:
-        notes.append("The NVFP4 weights stay packed, and are dequantized a layer at a time.")
+        form = model.packing.upper()
+        notes.append(f"The {form} weights stay packed, and are dequantized a layer at a time.")
 
     footprint = Footprint(weights, cache, working)
     with_guard = Footprint(weights + guard.resident, cache, max(working, guard.working))
@@ -81,5 +86,5 @@ def plan_in(
             f"Converting it to {precision.upper()} takes {format_bytes(copied)} of system memory, "
             f"and {format_bytes(hardware.ram.free)} is free."
         )
-    backend, packing = (PACKED, "nvfp4") if model.packed else (DENSE, "")
-    return Plan(backend, precision, runs, reason, footprint, offloaded, unpacked, packing)
+    backend = PACKED if model.packed else DENSE
+    return Plan(backend, precision, runs, reason, footprint, offloaded, unpacked, model.packing)

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from cosmos_demo import hub
 from cosmos_demo.catalog import named
-from cosmos_demo.catalog.generators import GENERATORS, Generator, GeneratorShape
+from cosmos_demo.catalog.generators import ALL_GENERATORS, Generator, GeneratorShape
 from cosmos_demo.errors import UserError
 from cosmos_demo.models.checkpoint_errors import incomplete
 from cosmos_demo.models.generators.distilled import (
@@ -18,8 +18,7 @@ from cosmos_demo.models.generators.distilled import (
     distillation_in,
     distillation_of,
 )
-from cosmos_demo.quant import is_packed, transformer_files
-from cosmos_demo.quant.files import read_json, transformer_config
+from cosmos_demo.quant.files import packing_of, read_json, transformer_config, transformer_files
 from cosmos_demo.quant.layout import WEIGHTS_FILE
 
 INDEX = "model_index.json"
@@ -31,14 +30,14 @@ _REQUIRED = (
     "vae/config.json",
 )
 _TEXT_SUFFIXES = (".json", ".jinja", ".txt")
-# Packed, a weight takes 0.56 bytes. Dense, it takes 2 or more.
+# Packed, a weight takes a byte at most. Dense, it takes 2 or more.
 _MOST_BYTES_A_PACKED_WEIGHT = 1.5
 
 
 def describe(name: str) -> Generator:
     """The catalog's row for `name`, or one made from the configs of a fine-tune."""
     path = Path(name).expanduser()
-    listed = named(name, GENERATORS.values())
+    listed = named(name, ALL_GENERATORS.values())
     if name and path.is_dir() and (listed is None or (path / INDEX).exists()):
         path = path.resolve()
         return replace(_describe_folder(str(path), path.name, path), folder=path)
@@ -74,7 +73,7 @@ def has_sound(folder: Path) -> bool:
 
 def _files(place: str, name: str) -> hub.Files:
     whole, needed = partial(check_whole, name), partial(_needed_files, name)
-    return hub.Files(place, name, whole, needed, settled=place in GENERATORS)
+    return hub.Files(place, name, whole, needed, settled=place in ALL_GENERATORS)
 
 
 def _check_required(label: str, present: set[str]) -> None:
@@ -137,7 +136,7 @@ def _describe_folder(model_id: str, name: str, folder: Path) -> Generator:
     config = transformer_config(folder)
     shape = _shape(name, config, vae, codec_bytes)
     distillation = distillation_in(name, folder)
-    row = _row(model_id, name, shape, is_packed(folder), has_sound(folder), distillation)
+    row = _row(model_id, name, shape, packing_of(folder), has_sound(folder), distillation)
     return replace(row, actions=bool(config.get("action_gen")))
 
 
@@ -152,8 +151,14 @@ def _describe_repo(repo: hub.Repo, name: str) -> Generator:
     sound = bool(config.get("sound_gen")) and bool(_weights_in("sound_tokenizer", repo))
     index = read_json(repo.fetch_file(MODULAR_INDEX)) if MODULAR_INDEX in repo.sizes else {}
     distillation = distillation_of(name, read_json(repo.fetch_file(SCHEDULER_CONFIG)), index)
-    row = _row(repo.id, name, shape, packed, sound, distillation)
+    packing = "fp8" if _announces_fp8(config) else "nvfp4" if packed else ""
+    row = _row(repo.id, name, shape, packing, sound, distillation)
     return replace(row, actions=bool(config.get("action_gen")))
+
+
+def _announces_fp8(config: Mapping[str, object]) -> bool:
+    quantization = config.get("quantization_config")
+    return isinstance(quantization, dict) and quantization.get("quant_algo") == "FP8"
 
 
 def _shape(
@@ -183,7 +188,7 @@ def _row(
     model_id: str,
     name: str,
     shape: GeneratorShape,
-    packed: bool,
+    packing: str,
     sound: bool,
     distillation: Distillation | None,
 ) -> Generator:
@@ -193,7 +198,10 @@ def _row(
         same = replace(row.shape, codec_parameters=shape.codec_parameters) == shape
         return same, row.shape.mlp_matrices == shape.mlp_matrices
 
-    capabilities = max(GENERATORS.values(), key=likeness).capabilities
+    # The first of equals wins, and a general model is listed before any that is tuned from it.
+    capabilities = max(ALL_GENERATORS.values(), key=likeness).capabilities
     if distillation:
         capabilities, sound = capabilities.distilled_to(len(distillation.sigmas)), False
-    return Generator(model_id, name, capabilities, shape, packed, sound)
+    return Generator(
+        model_id, name, capabilities, shape, bool(packing), sound, fp8=packing == "fp8"
+    )

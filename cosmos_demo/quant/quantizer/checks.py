@@ -10,7 +10,8 @@ import psutil
 import torch
 
 from cosmos_demo.errors import UserError
-from cosmos_demo.quant import is_packed, layout
+from cosmos_demo.quant import layout
+from cosmos_demo.quant.files import packing_of
 from cosmos_demo.quant.headers import StoredTensor
 from cosmos_demo.recipe import FRAME_STEP, SIZE_STEP
 from cosmos_demo.units import format_bytes
@@ -51,8 +52,9 @@ def check_source(source: Path) -> None:
             f"{source} is not a pipeline folder: it has no model_index.json.",
             "Give the folder that holds transformer/, vae/, text_tokenizer/ and scheduler/.",
         )
-    if is_packed(source):
-        raise UserError(f"{source} is already in NVFP4.", "Use it as it is, or give a dense model.")
+    if packing := packing_of(source):
+        problem = f"{source} is already in {packing.upper()}."
+        raise UserError(problem, "Use it as it is, or give a dense model.")
 
 
 def check_out(source: Path | None, out: Path) -> None:
