@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -17,7 +18,7 @@ from cosmos_demo.errors import UserError
 from cosmos_demo.workflows.checks import well_formed
 from cosmos_demo.workflows.json_prompts import refuse_a_job_file
 
-_WORDS_IN_A_NAME = 48
+_LONGEST_WORDING = 48
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,9 @@ def read_jobs(file: Path) -> list[WrittenJob]:
 def _prompt_job(prompt: str, place: str, folder: Path, seen: Counter[str]) -> WrittenJob:
     """Named after its prompt, so that adding or moving other lines does not rename its result."""
     prompt = well_formed(prompt).strip()
-    words = "-".join(re.findall(r"[^\W_]+", prompt.lower()))[:_WORDS_IN_A_NAME]
+    encoding = sys.getfilesystemencoding()
+    writable = prompt.lower().encode(encoding, "ignore").decode(encoding)
+    words = "-".join(re.findall(r"[^\W_]+", writable))[:_LONGEST_WORDING]
     name = f"{words}-{hashlib.sha256(prompt.encode()).hexdigest()[:6]}".replace("--", "-")
     seen[prompt] += 1
     name = name.lstrip("-") + (f"-{seen[prompt]}" if seen[prompt] > 1 else "")
@@ -135,7 +138,7 @@ class _Loader(yaml.SafeLoader):
 
     def documents(self) -> Iterator[Any]:
         while self.check_data():
-            yield self.get_data()  # type: ignore[no-untyped-call]
+            yield self.get_data()
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node, seen = super().compose_mapping_node(anchor), set()

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import sys
 import unicodedata
 import zlib
 from collections import defaultdict
@@ -31,7 +32,7 @@ from cosmos_demo.workflows.recipes import SEEDS
 _PROBLEMS_TO_NAME = 20
 _MOST_NAME_BYTES = 200
 # What a file's name cannot hold on some system, and what would hide it or pass for a side file.
-_UNFIT_NAME = re.compile(r'[\x00-\x1f\x7f\ud800-\udfff/\\<>:"|?*]|^[. ]|\.(actions|control-\w+)$')
+_UNFIT_NAME = re.compile(r'[\x00-\x1f\x7f/\\<>:"|?*]|^[. ]|\.(actions|control-\w+)$')
 
 
 @dataclass(frozen=True)
@@ -134,7 +135,9 @@ class Planner:
         return jobs
 
     def _claim(self, name: str, title: str) -> None:
-        if _UNFIT_NAME.search(name) or len(name.encode()) > _MOST_NAME_BYTES:
+        # What this system cannot encode becomes a question mark, which is unfit.
+        encoded = name.encode(sys.getfilesystemencoding(), "replace")
+        if _UNFIT_NAME.search(os.fsdecode(encoded)) or len(encoded) > _MOST_NAME_BYTES:
             problem = f"Its name, {name[:60]!r}, cannot be a file's."
             raise UserError(problem, "Give it a name of letters, digits, - and _.")
         # Some file systems do not tell these apart.

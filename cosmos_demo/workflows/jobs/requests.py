@@ -63,7 +63,8 @@ class RequestMaker:
             flags = {name: value for name, value in flags.items() if name not in _FOR_VIDEOS}
         if mode.predicts_actions and self.fields.action_path:
             self.notes.append("action_path is not used, since this mode predicts the actions.")
-        settings = self._overridden(self._options(mode), flags) | {"mode": mode.name}
+        settings = self._overridden(self._options(mode), flags)
+        settings["mode"] = mode.name
         options = GenerateOptions(**settings)
         request = GenerateRequest(options, **files)
         self._check_prompt_fields(options)
