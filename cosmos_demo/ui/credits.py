@@ -1,4 +1,4 @@
-"""Which model a visitor is looking at, in plain words, for the kiosk and Live."""
+"""Which model a visitor is looking at, and how long it took, in plain words."""
 
 from cosmos_demo.events import Done
 from cosmos_demo.results import Record
@@ -9,9 +9,13 @@ STAND_IN = "The answers come from a small stand-in model. It is not Cosmos."
 MINIATURE = "The pictures come from a miniature model. It is not Cosmos."
 
 
+def answer_seconds(done: Done) -> float:
+    writing = max(0, done.new_tokens - 1) / done.tokens_per_second if done.tokens_per_second else 0
+    return done.first_token_seconds + writing
+
+
 def answered_by(done: Done) -> str:
-    writing = done.new_tokens / done.tokens_per_second if done.tokens_per_second else 0
-    return f"Answered by {done.model_name} in {done.first_token_seconds + writing:.1f}\xa0s"
+    return f"Answered by {done.model_name} in {answer_seconds(done):.1f}\xa0s"
 
 
 def made_by(record: Record) -> dict[str, str]:

@@ -27,6 +27,9 @@ from cosmos_demo.units import count_of, format_bytes
 from cosmos_demo.workflows.real_generator import published_bytes
 from cosmos_demo.workflows.status import ModelStatus, listing_key, machine_facts, machine_status
 
+# As the Ask tab's menu says it.
+_MARKS = {"gated": "needs a token"}
+
 
 class ModelWork(Job):
     def __init__(self, app: App, key: str) -> None:
@@ -150,7 +153,7 @@ class EngineCalls:
             "key": key,
             "kind": status.kind,
             "name": status.name,
-            "marks": [mark for mark in status.marks() if mark != "downloaded"],
+            "marks": [_MARKS.get(mark, mark) for mark in status.marks() if mark != "downloaded"],
             "runs": _how_it_runs(status, hardware),
             "memory": format_bytes(status.needed_bytes) if runs and status.needed_bytes else "",
             "download": "On this machine" if has_files else "",

@@ -178,7 +178,8 @@ def add_live(
         return watching.view(message.get("known"))
 
     facts = {"camera": app.camera and app.camera.camera.label, "questions": QUESTIONS}
-    widget("live", facts, also=("camera",), elem_id="live", server_functions=[page_call(poll_live)])
+    calls = [page_call(poll_live)]
+    widget("live", facts, also=("camera", "tab_storage"), elem_id="live", server_functions=calls)
 
 
 def _unpacked(uri: object) -> bytes:

@@ -72,12 +72,20 @@ def test_a_conversation_with_follow_up_retry_comparison_and_new(page_with, video
     expect(page.locator(".question:visible")).to_have_text(["Safe?", "Sure?"])
 
     button(page, "Compare").click()
-    page.get_by_label("Second model").select_option(label="tiny-qwen3_vl · torch BF16")
+    assert "fake-quant" not in page.get_by_label("Second model").inner_text()
+    page.get_by_label("Second model").select_option(
+        label="16-bit (BF16) on PyTorch · tiny-qwen3_vl"
+    )
     ask(page, "Both?")
     sides = page.locator(".turn[data-side]")
-    expect(sides.locator(".plain")).to_have_text([re.compile(r"answered in .* tokens/s")] * 2)
+    speeds = [r"s, with the clip already read · .* tokens/s", r"in \S+\ss · .* tokens/s"]
+    expect(sides.locator(".plain")).to_have_text(list(map(re.compile, speeds)))
     expect(sides.locator(".side")).to_have_text([re.compile("FP32"), re.compile("BF16")])
     expect(sides.locator(".reasoning")).to_have_text(["Road␣is␣clear."] * 2)
+    page.wait_for_function(
+        "node => node.scrollHeight - node.scrollTop - node.clientHeight < 2",
+        arg=page.locator(".scroller").element_handle(),
+    )
     left, right = (side.bounding_box() for side in sides.all())
     assert (left["y"], left["x"] + left["width"] <= right["x"]) == (right["y"], True)
     button(page, "Compare").click()
@@ -139,9 +147,15 @@ def test_markup_stays_text_and_a_bad_file_loses_nothing(page_with, video, tmp_pa
     page.wait_for_function("document.querySelector('#ask-media .player').readyState > 1")
 
     (tmp_path / "empty.mp4").touch()
-    upload(page, tmp_path / "empty.mp4")
-    expect(page.locator("#ask-media .error")).to_contain_text("“empty.mp4” is empty")
+    held = []
+    page.route("**/upload", lambda route: held.append(route))
+    with page.expect_request("**/upload"):
+        upload(page, tmp_path / "empty.mp4")
     ask(page, "Still there?")
+    held[0].continue_()
+    expect(page.locator("#ask-media .error")).to_contain_text("“empty.mp4” is empty")
+    expect(page.locator(".ask-tab .hint")).to_contain_text("Not sent: the file did not open")
+    page.keyboard.press("Enter")
     expect(page.locator(".turn .plain")).to_contain_text(["answered in"] * 2)
 
 
@@ -211,7 +225,9 @@ def test_an_idle_phone_draws_nothing_and_its_camera_is_unmirrored_and_never_leak
     page.evaluate("scrollTo(0, 0)")
     for part in ("#ask-media .player", ".turn .answer", "#question"):
         expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
-    targets = page.locator(".ask-tab :is(button, summary, textarea):visible:not(.settings *)")
+    page.get_by_text("Model and settings").filter(visible=True).click()
+    expect(page.get_by_label("System prompt")).to_be_visible()
+    targets = page.locator(".ask-tab :is(button, summary, textarea, input[role]):visible")
     small = """all => all.filter(each => Math.min(each.offsetWidth, each.offsetHeight) < 44)
         .map(each => each.outerHTML)"""
     assert targets.evaluate_all(small) == []

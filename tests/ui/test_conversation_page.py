@@ -15,6 +15,7 @@ from cosmos_demo.ui.server import running_app
 from tests.support.page import ask, button, choose, exported, upload
 from tests.support.scripted_server import HANG, Reply, ScriptedServer
 from tests.support.serving import free_port, served_by
+from tests.support.waiting import wait_until
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 # What the browser and Gradio log when the link, the page or the app goes away during a request.
@@ -47,13 +48,23 @@ def held_until(go_on, before, after):
     return steps
 
 
+def poll_as(page):
+    widget = conversation_widget(page.evaluate("gradio_config"))
+    call = {"component_id": widget, "fn_name": "poll", "session_hash": "x", "data": {}}
+    return page.request.post(f"{page.url}gradio_api/component_server/", data=call).json()
+
+
 def test_a_running_answer_and_the_form_outlive_a_drop_back_and_an_example(open_page, url, server):
     go_on = threading.Event()
     server.chat(["The first 🚜."], held_until(go_on, "Half 🚜", " and whole."), ["So far", HANG])
     page = open_page(url, expected=CUT_OFF, own_window=True)
     box, hint = page.locator("#question textarea"), page.locator(".ask-tab .hint")
-    button(page, "Warehouse").click()
     choose(page, "Most frames", "4")
+    wait_until(lambda: poll_as(page)["changes"]["head"]["hasSettings"] == [True])
+    page.reload()  # With no conversation yet to hold the setting.
+    page.get_by_text("Model and settings").filter(visible=True).click()
+    expect(page.get_by_role("combobox", name="Most frames")).to_have_value("4")
+    button(page, "Warehouse").click()
     page.locator(".timeline .from").fill("1")
     ask(page, "One?")
     expect_answers(page, "The first 🚜.")
@@ -71,9 +82,11 @@ def test_a_running_answer_and_the_form_outlive_a_drop_back_and_an_example(open_p
 
     page.context.set_offline(True)
     expect(page.locator(".trouble")).to_contain_text("cannot be reached")
+    expect(hint).to_contain_text("still on its way")
+    button(page, "Stop").click()
+    expect(hint).to_contain_text("The app did not get that")
     page.context.set_offline(False)
     expect(page.locator(".trouble")).to_be_hidden()
-    expect(hint).to_be_visible()
 
     page.reload()
     expect(page.locator(".answer").last).to_have_text("Half 🚜")
@@ -133,6 +146,7 @@ def test_stop_retry_and_the_settings_that_a_question_takes(open_page, url, serve
         button(page, "Add a view").click()
     choosing.value.set_files(poster := load_examples()["dominoes"].poster)
     expect(page.locator(".strip .heading")).to_contain_text("1 other view")
+    expect(page.locator(".scan-row")).to_contain_text("remove the other views")
     page.get_by_text("Model and settings").filter(visible=True).click()
     page.get_by_label("System prompt").fill("Be brief.")
     page.get_by_label("JSON Schema").fill('{"type": "object",')
@@ -146,7 +160,8 @@ def test_stop_retry_and_the_settings_that_a_question_takes(open_page, url, serve
     messages = server.sent()[-1]["messages"]
     assert "Be brief." in json.dumps(messages[0])
     assert poster.name in json.dumps(messages[1])
-    assert json.loads(exported(page, "JSON"))["turns"][-1]["data"] == {"boxes": 3}
+    last = json.loads(exported(page, "JSON"))["turns"][-1]
+    assert (last["data"], last["warnings"]) == ({"boxes": 3}, ["System prompt: Be brief."])
     button(page, f"Remove {poster.name}").click()
     expect(page.locator(".strip .heading")).not_to_contain_text("other view")
 

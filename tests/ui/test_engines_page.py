@@ -34,6 +34,7 @@ def test_the_owner_downloads_builds_loads_and_unloads(
     expect(row.locator(".download")).to_have_text(re.compile(r"\d+ [kM]B"))
     unpublished = engines_tab(page, "Cosmos3-Edge").last
     expect(unpublished.locator(".download")).to_have_text("about 8.1 GB")
+    expect(engines_tab(page, "Cosmos-Reason2-2B").locator(".marks")).to_have_text("needs a token")
     row.locator("summary").click()
     expect(row.locator(".reasons")).to_contain_text("tensorrt BF16: No engine has been built")
     expect(row.locator(".advice")).to_have_text("cosmos-demo build --model someone/fine-tune")

@@ -75,3 +75,6 @@ def test_the_webcam_and_the_owners_source_are_watched(open_page, start_app, scri
         ),
         8,
     )
+    page.reload()
+    page.get_by_role("tab", name="Live").click()
+    expect(page.locator(".live .question")).to_have_value("Is it dark?")

@@ -82,6 +82,7 @@ def test_each_login_is_a_visitor_of_its_own_and_ends_alone(open_page, url, video
     sign_in(page)
     page.wait_for_selector("details.model-card")
     upload(page, video)
+    page.locator("#question textarea").fill("Never sent")
     expect(page.locator("#ask-media .player")).to_be_visible()
     mine = page.locator("#ask-media .player").get_attribute("src")
 
@@ -98,6 +99,7 @@ def test_each_login_is_a_visitor_of_its_own_and_ends_alone(open_page, url, video
     sign_in(page)
     page.wait_for_selector("details.model-card")
     assert page.request.get(mine).status == 403
+    assert "Never sent" not in page.evaluate("JSON.stringify(sessionStorage)")
     page.on("dialog", lambda dialog: dialog.accept())
     button(page, "Sign out").click()
     expect(page.get_by_role("alert")).to_have_text("You have signed out.")

@@ -32,6 +32,9 @@ def scan_view(
 ) -> dict[str, Any]:
     """What a scan would cover, or why there can be none."""
     header = conversation.header
+    if header.also:
+        problem = "A scan goes through one clip. To scan this one, remove the other views."
+        return {"gaps": thinning_note(clip), "scanProblem": problem}
     start, last = header.start, min(header.duration, header.end or math.inf)
     try:
         budget = workflow.budget(workflow.manager.reasoner(options.model), options)

@@ -26,6 +26,12 @@ class PageState:
     strip: object = None
 
 
+@dataclass
+class VisitorState:
+    # Those that were made while there was no conversation to store them in.
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
 class Conversations:
     """All pages that show a conversation, and the thread that answers in it, share one object."""
 
@@ -40,6 +46,9 @@ class Conversations:
 
     def page(self, request: gr.Request) -> PageState:
         return self._app.visits.of(request).state(PageState)
+
+    def visitor(self, request: gr.Request) -> VisitorState:
+        return self._app.visits.of_visitor(request).state(VisitorState)
 
     def shown(self, request: gr.Request) -> Conversation | None:
         conversation = self.page(request).conversation

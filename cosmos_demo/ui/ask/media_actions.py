@@ -139,6 +139,12 @@ class MediaActions:
         if conversation := self.conversations.shown(request):
             with conversation.changing_header() as header:
                 header.settings = self.controls.stored(values)
+        else:
+            self.conversations.visitor(request).settings = self.controls.stored(values)
+
+    def restore_settings(self, request: gr.Request) -> Any:
+        """For a page that has been reloaded with no conversation."""
+        return self.controls.restored(self.conversations.visitor(request).settings) or gr.skip()
 
     def resample(self, values: Updates, request: gr.Request) -> Any:
         """Show the frames that the model would now see."""
@@ -190,6 +196,7 @@ class MediaActions:
             # The clip and conversation from before stay as they were.
             yield self._failed(error)
             return
+        self.conversations.visitor(request).settings = {}
         with suppress(OSError):
             folder.poster.write_bytes(thumbnail_jpeg(clip.frames[0], THUMBNAIL_HEIGHT))
         reply = self.conversations.show(request, conversation) | {"update": new_id()}

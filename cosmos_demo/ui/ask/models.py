@@ -3,13 +3,14 @@
 from contextlib import suppress
 from typing import Any
 
+from cosmos_demo.backends.registry import backend_named
 from cosmos_demo.catalog import is_served
 from cosmos_demo.catalog.reasoners import Reasoner
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.engines.planner import join_via
 from cosmos_demo.errors import UserError
 from cosmos_demo.profiles import Profile
-from cosmos_demo.ui.models import ModelMenu, model_card
+from cosmos_demo.ui.models import ModelMenu, model_card, precision_words
 from cosmos_demo.ui.offer import NO_OFFER, offer_view
 from cosmos_demo.workflows.cpu_advice import budget_sentence, cosmos_offer
 from cosmos_demo.workflows.report import reasoner_name
@@ -75,4 +76,8 @@ def compare_choices(
 
 
 def side_label(name: str, backend: str, precision: str) -> str:
-    return f"{name} · {backend} {precision.upper()}".strip()
+    """How it runs comes first: that may be all that differs, and a closed menu cuts off the end."""
+    if not precision:  # A server does not say.
+        return f"{name} · on a server"
+    runtime = backend_named(backend).title or backend
+    return f"{precision_words(precision)} ({precision.upper()}) on {runtime} · {name}"

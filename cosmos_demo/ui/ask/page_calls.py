@@ -37,7 +37,7 @@ class PageCalls:
         return [page_call(each) for each in (self.poll, self.command, self.recent, self.export)]
 
     def poll(self, message: Message, request: gr.Request) -> Message:
-        self.app.visits.of_visitor(request)  # Its running answer goes on while it is seen.
+        visitor = self.conversations.visitor(request)  # Their answer goes on while they are seen.
         page, hint = self.conversations.page(request), None
         if page.conversation and not page.conversation.folder.exists():
             page.conversation, hint = None, describe_failure(Gone(), self.app.profile)
@@ -47,7 +47,11 @@ class PageCalls:
         except UserError as error:
             hint = describe_failure(error, self.app.profile)
         conversation = page.conversation
-        head = {"id": "", "mediaKey": self.conversations.media_key(request, conversation)}
+        head = {
+            "id": "",
+            "mediaKey": self.conversations.media_key(request, conversation),
+            "hasSettings": bool(visitor.settings),
+        }
         parts: dict[str, Part] = {"head": (None, lambda: head)}
         if conversation is None:
             return page.feed.changes(message.get("token"), parts) | {"hint": hint}
@@ -134,6 +138,8 @@ def _with_their_roles(conversation: Conversation) -> list[Turn]:
     for turn in map(copy, conversation.turns):
         if turn.side:
             turn.notes += (f"Side {turn.side} of a comparison: {turn.model_name}.",)
+        if system := turn.request.options.system:
+            turn.notes += (f"System prompt: {system}",)
         if turn.id in replaced:
             turn.notes += ("A retry has replaced this answer.",)
         turns.append(turn)

@@ -55,6 +55,9 @@ def add_ask_tab(page: gr.Blocks, app: App) -> MediaActions:
     controls.examples.select(media.open_example, outputs=clip, **every)
     shown = controls.transcript.select(media.show, outputs=[*clip, *controls.form], **every)
     shown.then(describe_model, **card)
+    controls.transcript.restore_settings(
+        media.restore_settings, outputs=controls.form, **PRIVATE_EVENT
+    ).then(describe_model, **card)
     controls.timeline.select(media.pick_range, outputs=sampled, **every)
     controls.transcript.submit(chat.submit, outputs=controls.transcript, **every)
 

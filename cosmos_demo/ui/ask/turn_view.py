@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from cosmos_demo.events import Done
 from cosmos_demo.ui.ask.turn import Turn
+from cosmos_demo.ui.credits import answer_seconds
 from cosmos_demo.ui.markup import render_code, render_markdown
 from cosmos_demo.units import count_of, format_duration
 from cosmos_demo.workflows.report import progress_text, speed_line
@@ -80,15 +80,13 @@ def _plain_line(turn: Turn) -> str:
     parts = [] if turn.side else [turn.model_name]
     # A scan's windows, and the first part of a reply that went on, are not in these figures.
     if done and turn.is_complete and not (request.scan or request.resume):
-        parts.append(f"answered in {format_duration(_seconds(done)).replace(' ', _NO_BREAK)}")
+        took = format_duration(answer_seconds(done)).replace(" ", _NO_BREAK)
+        # Reading the clip can be most of the time, so the other side would look slower than it is.
+        head_start = ", with the clip already read" if turn.side and done.cached_tokens else ""
+        parts.append(f"answered in {took}{head_start}")
     if done and done.tokens_per_second and turn.side:
         parts.append(f"{done.tokens_per_second:.1f} tokens/s")
     return " · ".join(filter(None, parts))
-
-
-def _seconds(done: Done) -> float:
-    writing = max(0, done.new_tokens - 1) / done.tokens_per_second if done.tokens_per_second else 0
-    return done.first_token_seconds + writing
 
 
 def _details(turn: Turn) -> str:

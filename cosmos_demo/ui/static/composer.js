@@ -21,7 +21,7 @@ function boxChanged() {
 function drawBusy() {
   const { busy, stopping, scanQuestion } = currentHead();
   const isWorking = Boolean(busy || sending);
-  root.toggleAttribute("data-busy", isWorking);
+  root.markBusy(isWorking);
   setText(sendButton, stopping ? "Stopping…" : busy ? "Stop" : "Ask");
   sendButton.classList.toggle("stop", Boolean(busy));
   sendButton.classList.toggle("primary", !busy);
@@ -40,8 +40,11 @@ async function send(message, typed = "") {
   const mine = { number: ++questionsSent, typed };
   sending = mine;
   drawBusy();
-  // So that a question typed during an upload is about the new file.
-  await askMediaPanel().opened;
+  // A question typed during an upload is about the new file, and never about the one before.
+  if (askMediaPanel().isOpening() && (await askMediaPanel().opened)) {
+    const hint = { problem: "Not sent: the file did not open.", remedy: "Your question is still in the box." };
+    return takeReply({ to: mine.number, hint: typed ? hint : { ...hint, remedy: "" } });
+  }
   const player = part("player", askMediaPanel());
   trigger("submit", {
     ...message,

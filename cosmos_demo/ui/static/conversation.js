@@ -3,6 +3,7 @@
 
 // On a CPU, each frame that the page draws is taken from the model.
 const PAUSE_MS = { usual: 200, onCpu: 500, unreachable: 1000 };
+const UNHEARD = { problem: "The app did not get that.", remedy: "Try again once it can be reached." };
 const COOKIE = "cosmos_demo_conversation";
 const parts = new Map();
 let token = null;
@@ -25,6 +26,7 @@ function turnedTo(id, isFirst) {
   document.cookie = `${COOKIE}=${id}; Path=/; Max-Age=31536000; SameSite=Lax`;
   const draft = recall("draft");
   if (isFirst && !box.value && draft?.id === id) box.value = draft.text;
+  if (isFirst && !id && currentHead().hasSettings) trigger("restore_settings");
   boxChanged();
   showRecent(false);
 }
@@ -86,16 +88,16 @@ function sync() {
 }
 
 async function command(message) {
-  const reply = await replyOf(server.command(message));
-  if (reply?.hint || message.action !== "stop") showHint(reply?.hint);
-  if (message.action === "open" && !reply?.hint) showRecent(false);
+  const { hint } = (await replyOf(server.command(message))) ?? { hint: UNHEARD };
+  if (hint || message.action !== "stop") showHint(hint);
+  if (message.action === "open" && !hint) showRecent(false);
   await sync();
 }
 
 async function save(kind) {
-  const file = await replyOf(server.export({ kind, turn: shownBy.events }));
-  showHint(file?.hint);
-  if (!file?.name) return sync();
+  const file = (await replyOf(server.export({ kind, turn: shownBy.events }))) ?? { hint: UNHEARD };
+  showHint(file.hint);
+  if (!file.name) return sync();
   const href = URL.createObjectURL(new Blob([file.text]));
   Object.assign(document.createElement("a"), { href, download: file.name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 10_000);

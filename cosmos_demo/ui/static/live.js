@@ -87,6 +87,7 @@ function drawReply({ status, error, stale, ages = [], timeline, picture }) {
 }
 
 function drawBox() {
+  remember("live question", box.value);
   part("changed").hidden = !isBoxChanged();
   setText(part("still"), request && `Still watching for “${request.question}”`);
   if (isBoxChanged()) showLatest(false);
@@ -152,6 +153,7 @@ async function keepPolling() {
 
 live.forget = (nextVisitor) => {
   visitor = nextVisitor;
+  box.value = props.value.questions[0];
   setRequest(null);
   drawTimeline([]);
   serverPicture.removeAttribute("src");
@@ -159,7 +161,7 @@ live.forget = (nextVisitor) => {
 };
 part("source").hidden = !props.value.camera;
 part("source").options[0].textContent = props.value.camera;
-box.value = props.value.questions[0];
+box.value = recall("live question") || props.value.questions[0];
 for (const question of props.value.questions) {
   const pill = part("pills").appendChild(copyOf("pill"));
   pill.textContent = question;

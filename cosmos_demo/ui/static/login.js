@@ -5,6 +5,13 @@
   const resultsAreTheLogins = "perLogin" in document.currentScript.dataset;
   let firstLogin = null;
 
+  // What was typed and not sent is not for the next login to read.
+  const forgetDrafts = () => {
+    try {
+      if (resultsAreTheLogins) sessionStorage.clear();
+    } catch {}
+  };
+
   const checkLogin = async () => {
     // An app that does not answer may be restarting, and logins outlast that.
     const reply = await fetch(address("login"))
@@ -12,6 +19,7 @@
       .catch(() => null);
     if (reply?.login === undefined) return;
     firstLogin ??= reply.login;
+    if (reply.login !== firstLogin) forgetDrafts();
     if (!reply.login) location.replace(address("?login=ended"));
     else if (reply.login !== firstLogin) location.reload();
   };
@@ -19,8 +27,11 @@
   const offerSignOut = (masthead) => {
     const form = Object.assign(document.createElement("form"), { className: "sign-out", method: "post" });
     form.action = address("logout");
-    form.onsubmit = () =>
-      !resultsAreTheLogins || confirm("Sign out? The next login starts without your conversations and results.");
+    form.onsubmit = (event) => {
+      const warning = "Sign out? The next login starts without your conversations and results.";
+      if (resultsAreTheLogins && !confirm(warning)) event.preventDefault();
+      else forgetDrafts();
+    };
     form.append(Object.assign(document.createElement("button"), { className: "link", textContent: "Sign out" }));
     masthead.append(form);
   };

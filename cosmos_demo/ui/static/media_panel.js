@@ -14,6 +14,7 @@ let resumeAt = null;
 let isAdding = false;
 
 // Questions wait on `panel.opened`, so that one typed during an upload is about the new file.
+// It gives true if the file did not open.
 function beginOpening() {
   if (!announceOpened) panel.opened = new Promise((resolve) => (announceOpened = resolve));
   showError(part("error"), null);
@@ -22,15 +23,15 @@ function beginOpening() {
 panel.beginOpening = beginOpening;
 panel.isOpening = () => Boolean(announceOpened);
 
-function endOpening() {
-  announceOpened?.();
+function endOpening(hasFailed) {
+  announceOpened?.(hasFailed);
   announceOpened = null;
 }
 
 function fail(problem, remedy) {
   showProgress(part("working"), "");
   showError(part("error"), { problem, remedy });
-  endOpening();
+  endOpening(true);
 }
 
 // The first file is shown, and the others are its views. With `adding`, all of them are.
@@ -144,7 +145,7 @@ part("onward").onclick = () => {
 };
 drawOnChange((value) => {
   if (value.opening) beginOpening();
-  else endOpening();
+  else endOpening(Boolean(value.error));
   if (value.media || value.empty) showMedia(value.media ?? {});
   if (value.views) drawList(part("views"), value.views, drawView);
   showProgress(part("working"), value.status, value.fraction);

@@ -105,6 +105,14 @@ function drawTranscript(head, parts, changed) {
   if (atEnd || turns.at(-1) !== before) scroller.scrollTop = turns.length ? scroller.scrollHeight : 0;
 }
 
+// Retry and Continue come back after an answer, and take room.
+root.markBusy = (isBusy) => {
+  if (root.hasAttribute("data-busy") === isBusy) return;
+  const atEnd = drawn.size && isAtEnd();
+  root.toggleAttribute("data-busy", isBusy);
+  if (atEnd) scroller.scrollTop = scroller.scrollHeight;
+};
+
 function drawSuggestion(question) {
   const button = copyOf("pill");
   button.textContent = question;
