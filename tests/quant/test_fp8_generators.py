@@ -15,7 +15,8 @@ from cosmos_demo.quant import load_transformer
 from cosmos_demo.quant.fp8 import Fp8Linear
 from cosmos_demo.quant.layout import WEIGHTS_FILE
 from tests.support.generating import events_of, job, run_stock
-from tests.support.machines import cpu
+from tests.support.machines import cpu, gpu
+from tests.support.shadow_device import shadow_device
 from tests.support.tiny_generators import POISON, sample, stock_pipeline
 
 UP = "layers.0.mlp_moe_gen.up_proj"
@@ -73,6 +74,19 @@ def test_it_stays_packed_and_gives_the_pixels_of_modelopt(theirs, exported):
         made = events_of(manager, exported, job(mode))[-1]
         assert np.array_equal(made.frames, run_stock(theirs, job(mode))[0])
     assert (made.backend, made.precision) == ("fake-quant", "fp8")
+
+
+@pytest.mark.slow
+def test_a_gpu_gives_the_cpus_pixels_and_its_tensor_cores_take_the_stored_weights(exported):
+    def made_on(machine, **settings):
+        return events_of(Manager(detect=lambda: machine), exported, job(**settings))
+
+    expected = made_on(cpu(8, bf16=True))[-1].frames.astype(int)
+    with shadow_device(capability=(8, 8)):
+        usual, narrow = (made_on(gpu(24, (8, 9)), tensor_cores=each) for each in (None, "fp8"))
+    assert np.array_equal(usual[-1].frames, expected)
+    assert 0 < np.abs(narrow[-1].frames - expected).mean() < 3
+    assert any("computed 14 of 14" in getattr(event, "text", "") for event in narrow)
 
 
 @pytest.mark.slow

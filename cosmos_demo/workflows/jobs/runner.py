@@ -272,7 +272,11 @@ class JobsRun:
         if self._keep_above is not None:
             kept, unscored = sum(each.kept for each in made), sum(not each.score for each in made)
             summary += f" The manifest lists the {kept:,} that scored above {self._keep_above:g}."
-            summary += f" The judge gave no score to {unscored:,}." if unscored else ""
+            if unscored:
+                summary += (
+                    f" The judge gave no score to {unscored:,}. Try another --reasoner, "
+                    "or list them all by leaving --keep-above out."
+                )
         self._run.note(summary)
 
 

@@ -92,6 +92,13 @@ def test_every_job_is_checked_before_any_work_or_download(omni):
     assert not Path("out").exists()
 
 
+def test_a_download_that_fails_names_its_field_and_not_its_key(omni):
+    job = {"prompt": "a", "vision_path": f"{omni.url}/a.png?key=secret"}
+    with pytest.raises(UserError, match=r"vision_path cannot be fetched.*404 for a.png") as refusal:
+        on_server(omni, job, mode=None)
+    assert "secret" not in str(refusal.value)
+
+
 def test_a_jobs_fields_reach_the_server_and_the_commands_options_win(omni, capsys):
     Path("in").mkdir()
     Path("in/caption.json").write_text(json.dumps({"subjects": [], "fps": 9}, indent=1))
