@@ -16,6 +16,7 @@ NAMES = (
     "generate_speed",
     "generate_memory",
     "generate_estimate",
+    "drive",
     "quant",
     "packed_traffic",
     "ask_packed",

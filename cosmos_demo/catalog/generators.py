@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cosmos_demo.catalog.prompts import (
     COSMOS_IDEAS,
+    POCKET_DRIVE_IDEAS,
     POCKET_IDEAS,
     POCKET_WORDS,
     VIDEO_NEGATIVE,
@@ -219,6 +220,22 @@ MINIATURE = Capabilities(
     guarded=False,
     words=POCKET_WORDS,
 )
+_DRIVE_TIER = Tier({"16:9": (320, 192)}, 17, "256")
+_DRIVE_PRESETS = dict.fromkeys(PRESETS, Preset(_DRIVE_TIER, 17, 4, 1, 1))
+DRIVING_MINIATURE = replace(
+    MINIATURE,
+    tiers=(_DRIVE_TIER,),
+    image_presets=_DRIVE_PRESETS,
+    video_presets=_DRIVE_PRESETS,
+    lengths=(17,),
+    frame_rates=(10,),
+    fps=10,
+    most_pixels=320 * 192,
+    ideas=POCKET_DRIVE_IDEAS,
+    words={"Words": ("the", "car", "drives")},
+    domains=("av",),
+    modes=("forward", "inverse", "policy"),
+)
 
 _VAE_PARAMETERS, _SOUND_PARAMETERS = 705_000_000, 500_000_000
 _NANO_SHAPE = GeneratorShape(
@@ -253,6 +270,15 @@ POCKET = Generator(
     licence="Apache-2.0",
     folder=ASSETS / "pocket",
 )
+POCKET_DRIVE = Generator(
+    "pocket-drive",
+    "Pocket Drive",
+    DRIVING_MINIATURE,
+    GeneratorShape(5, 64, 128, 3, 64, 64, 6, 8, 1_800_000),
+    licence="Apache-2.0",
+    folder=ASSETS / "pocket_drive",
+    actions=True,
+)
 _SUPER_SHAPE = replace(_NANO_SHAPE, layers=64, hidden=5120, mlp=25600, query_width=8192)
 SUPER_DENSE = replace(
     NANO_DENSE,
@@ -282,5 +308,8 @@ _SUPERS = (
     _tuned_super("Image2Video-4Step", _IMAGE_TO_VIDEO_IN_4_STEPS),
 )
 # Those that the page's menus offer. Few machines hold a Super, so one has to be asked for by name.
-GENERATORS = {model.id: model for model in (NANO_NVFP4, NANO_FP8, NANO_DENSE, EDGE_DENSE, POCKET)}
+GENERATORS = {
+    model.id: model
+    for model in (NANO_NVFP4, NANO_FP8, NANO_DENSE, EDGE_DENSE, POCKET, POCKET_DRIVE)
+}
 ALL_GENERATORS = GENERATORS | {row.id: row for each in _SUPERS for row in (each, _in_fp8(each))}

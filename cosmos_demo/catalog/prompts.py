@@ -102,6 +102,10 @@ POCKET_IDEAS = (
     Idea("Still", "A blue square.", "image", "pocket_still.png"),
     Idea("Animate", "A yellow ball falls.", "animate", "pocket_fall.png", "pocket_fall.png"),
 )
+POCKET_DRIVE_IDEAS = tuple(
+    Idea(title, "The car drives.", "forward", f"drive_{scene}.png", f"drive_{scene}.png")
+    for scene, title in (("day", "Summer"), ("sunset", "Sunset"), ("night", "Winter night"))
+)
 POCKET_WORDS = {
     "Colours": ("red", "green", "blue", "yellow", "purple"),
     "Shapes": ("ball", "square", "triangle"),

@@ -31,22 +31,44 @@ def predict(
     is_noisy: Tensor,
 ) -> Tensor:
     """The velocity for latents laid out as [clip, frame, row, column, channel]."""
-    config, (count, frames, rows, columns, _) = transformer.config, latents.shape
+    count, frames, rows, columns, _ = latents.shape
     grid = (frames, rows // 2, columns // 2)
+    patches = latents.view(count, frames, grid[1], 2, grid[2], 2, -1).transpose(3, 4)
+    noisy_clock = clock(transformer, sigma) * is_noisy[..., None]
+    vision = transformer.proj_in(patches.flatten(4).flatten(2, 3)) + noisy_clock[:, :, None]
+    places = torch.cartesian_prod(*map(torch.arange, grid))
+    velocity = transformer.proj_out(
+        run_layers(transformer, token_ids, vision.flatten(1, 2), places, TEXT_LENGTH)
+    )
+    return velocity.view(patches.shape).transpose(3, 4).reshape(latents.shape)
+
+
+def clock(transformer: Cosmos3OmniTransformer, sigma: Tensor) -> Tensor:
+    """What is added to each clip's noisy tokens, as [clip, 1, feature]."""
+    timesteps = transformer.time_proj(1000 * sigma * transformer.config.timestep_scale)
+    return transformer.time_embedder(timesteps)[:, None]
+
+
+def run_layers(
+    transformer: Cosmos3OmniTransformer,
+    token_ids: Sequence[Sequence[int]],
+    vision: Tensor,
+    places: Tensor,
+    text_length: int,
+) -> Tensor:
+    """The last features of `vision`, [clip, token, feature], at `places`, [token, time/row/column].
+
+    There is a prompt for each clip, or one for them all.
+    """
     lengths = torch.tensor([len(ids) for ids in token_ids])
-    padded = torch.tensor([[*ids, *[0] * (TEXT_LENGTH - len(ids))] for ids in token_ids])
-    text_positions = torch.arange(TEXT_LENGTH)
+    padded = torch.tensor([[*ids, *[0] * (text_length - len(ids))] for ids in token_ids])
+    text_positions = torch.arange(text_length)
     is_earlier = text_positions <= text_positions[:, None]
     # Each clip's time axis carries on from the end of its own prompt.
-    positions = torch.cartesian_prod(*map(torch.arange, grid)).T[:, None].repeat(1, count, 1)
-    positions[0] += lengths[:, None] + config.unified_3d_mrope_temporal_modality_margin
-    visible = functional.pad(text_positions < lengths[:, None], (0, positions.shape[2]), value=True)
+    positions = places.T[:, None].repeat(1, len(token_ids), 1)
+    positions[0] += lengths[:, None] + transformer.config.unified_3d_mrope_temporal_modality_margin
+    visible = functional.pad(text_positions < lengths[:, None], (0, len(places)), value=True)
 
-    patches = latents.view(count, frames, grid[1], 2, grid[2], 2, -1).transpose(3, 4)
-    timesteps = transformer.time_proj(1000 * sigma * config.timestep_scale)
-    clock = transformer.time_embedder(timesteps)[:, None] * is_noisy[..., None]
-    vision = transformer.proj_in(patches.flatten(4).flatten(2, 3)) + clock[:, :, None]
-    vision = vision.flatten(1, 2)
     text = transformer.embed_tokens(padded).to(vision.dtype)
     text_turn = transformer.rotary_emb(text_positions[None], "cpu", vision.dtype)
     vision_turn = transformer.rotary_emb(positions, "cpu", vision.dtype)
@@ -61,8 +83,7 @@ def predict(
             queries = _turned_heads(attention.to_q(normed), attention.norm_q, text_turn)
             text = text + attention.to_out(_attend(queries, keys, values, is_earlier))
             text = text + layer.mlp(_norm(layer.post_attention_layernorm, text))
-    velocity = transformer.proj_out(_norm(transformer.norm_moe_gen, vision))
-    return velocity.view(patches.shape).transpose(3, 4).reshape(latents.shape)
+    return _norm(transformer.norm_moe_gen, vision)
 
 
 @torch.compile(dynamic=False)
@@ -77,6 +98,9 @@ def _vision_layer(
     attention, normed = layer.self_attn, _norm(layer.input_layernorm_moe_gen, vision)
     queries = _turned_heads(attention.add_q_proj(normed), attention.norm_added_q, turn)
     keys = _turned_heads(attention.add_k_proj(normed), attention.norm_added_k, turn)
+    text_keys, text_values = (
+        part.expand(len(vision), -1, -1, -1) for part in (text_keys, text_values)
+    )
     values = torch.cat([text_values, attention.add_v_proj(normed).view_as(keys)], 1)
     keys = torch.cat([text_keys, keys], 1)
     attended = _attend(queries, keys, values, visible[:, None, None])

@@ -47,11 +47,17 @@ def known_words() -> list[str]:
 
 
 def build_tokenizer() -> PreTrainedTokenizerFast:
-    tokens = [UNKNOWN, END, VISION_START, *STOCK_SENTENCES, *known_words()]
+    return word_tokenizer(known_words(), STOCK_SENTENCES, CHAT_TEMPLATE)
+
+
+def word_tokenizer(
+    words: list[str], sentences: dict[str, str], chat_template: str
+) -> PreTrainedTokenizerFast:
+    """One token for each word, and one for each pattern in `sentences`."""
+    tokens = [UNKNOWN, END, VISION_START, *sentences, *words]
     tokenizer = Tokenizer(models.WordLevel({token: i for i, token in enumerate(tokens)}, UNKNOWN))
     shorten = [
-        normalizers.Replace(Regex(sentence), f" {token} ")
-        for token, sentence in STOCK_SENTENCES.items()
+        normalizers.Replace(Regex(sentence), f" {token} ") for token, sentence in sentences.items()
     ]
     tokenizer.normalizer = normalizers.Sequence([normalizers.Lowercase(), *shorten])
     tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(r"[^\w<>]+"), behavior="removed")
@@ -60,7 +66,7 @@ def build_tokenizer() -> PreTrainedTokenizerFast:
         unk_token=UNKNOWN,
         eos_token=END,
         extra_special_tokens=[VISION_START],
-        chat_template=CHAT_TEMPLATE,
+        chat_template=chat_template,
     )
 
 

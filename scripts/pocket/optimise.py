@@ -11,6 +11,8 @@ from torch import Tensor, nn
 
 REPORT_EVERY = 200
 WARM_UP_STEPS = 40
+# Without instructions for it, bfloat16 is by far the slower.
+_MUON_DTYPE = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
 class Muon(torch.optim.Optimizer):
@@ -40,7 +42,7 @@ def _orthogonalise(matrices: Tensor) -> Tensor:
     """Push each matrix's singular values toward 1 by Newton–Schulz iteration."""
     if matrices.shape[1] > matrices.shape[2]:
         return _orthogonalise(matrices.mT).mT
-    result = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).bfloat16()
+    result = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(_MUON_DTYPE)
     for _ in range(5):
         gram = result @ result.mT
         polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)

@@ -45,8 +45,11 @@ def build_vae() -> AutoencoderKLWan:
 
 
 def build_slim_vae() -> AutoencoderKLWan:
-    """The VAE with each kernel cut down to its trained taps, as [out, in, time, row, column]."""
-    vae = build_vae()
+    return slim_down(build_vae(), CENTRE_TAP_ONLY)
+
+
+def slim_down(vae: AutoencoderKLWan, centre_tap_only: tuple[str, ...]) -> AutoencoderKLWan:
+    """Cut each kernel down to its trained taps, as [out, in, time, row, column]."""
     for name, conv in vae.named_modules():
         if not isinstance(conv, nn.Conv2d | nn.Conv3d):
             continue
@@ -66,7 +69,7 @@ def build_slim_vae() -> AutoencoderKLWan:
         elif isinstance(conv, nn.Conv2d):
             weight = conv.weight.data
         else:
-            side = 1 if name.startswith(CENTRE_TAP_ONLY) else side
+            side = 1 if name.startswith(centre_tap_only) else side
             gain = 0.2 if name.endswith(("conv2", "conv_out")) else 1
             weight = gain * torch.randn(outputs, inputs, 1, side, side) / (side * inputs**0.5)
         conv.weight = nn.Parameter(weight)
@@ -76,7 +79,7 @@ def build_slim_vae() -> AutoencoderKLWan:
 
 
 def widen(slim: AutoencoderKLWan) -> AutoencoderKLWan:
-    vae, weights = build_vae(), slim.state_dict()
+    vae, weights = AutoencoderKLWan.from_config(slim.config), slim.state_dict()
     for name, full in vae.state_dict().items():
         if full.ndim == 5:
             frames = full.shape[2] - weights[name].shape[2]
@@ -84,6 +87,15 @@ def widen(slim: AutoencoderKLWan) -> AutoencoderKLWan:
             weights[name] = functional.pad(weights[name], (rim, rim, rim, rim, frames, 0))
     vae.load_state_dict(weights)
     return vae.eval()
+
+
+def kernels(half: nn.Module) -> list[nn.Parameter]:
+    """The weights of an encoder or a decoder that Muon trains."""
+    return [
+        weight
+        for name, weight in half.named_parameters()
+        if name.endswith("weight") and "attentions" not in name and "conv_out" not in name
+    ]
 
 
 def encode(vae: AutoencoderKLWan, pixels: Tensor) -> Tensor:
@@ -101,32 +113,37 @@ def encode(vae: AutoencoderKLWan, pixels: Tensor) -> Tensor:
             features = _project(block.time_conv, pairs)
     for block in encoder.mid_block.resnets:
         features = _residual(block, features)
-    return _convolve(encoder.conv_out, _activate(encoder.norm_out, features))[..., :CHANNELS]
+    return _convolve(encoder.conv_out, _activate(encoder.norm_out, features)).chunk(2, -1)[0]
 
 
 def decode_patches(
-    vae: AutoencoderKLWan, code: Tensor, frame: Tensor, rows: Tensor, columns: Tensor
+    vae: AutoencoderKLWan, code: Tensor, frame: Tensor | None, rows: Tensor, columns: Tensor
 ) -> Tensor:
     """Chosen patches of one frame of each latent frame, as [clip, patch, pixel, rgb].
 
-    `frame` is 0 to 3, or -1 for a clip's first frame. Pixels run down each column of a patch.
+    `frame` is 0 to 3, or -1 for a clip's first frame. It is None for a VAE that gives every frame a
+    latent frame. Pixels run down each column of a patch.
     """
     decoder, clip = vae.decoder, torch.arange(len(code))
-    coarse, middle, fine = decoder.up_blocks
+    *coarse, middle, fine = decoder.up_blocks
     features = _convolve(decoder.conv_in, code)
-    for block in (*decoder.mid_block.resnets, *coarse.resnets):
+    for block in decoder.mid_block.resnets:
         features = _residual(block, features)
-    features = _split_time(coarse.upsamplers[0].time_conv, features, frame // 2, frame < 0)
-    features = coarse.upsamplers[0].resample(features.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-    for block in middle.resnets:
-        features = _residual(block, features)
-    features = _split_time(middle.upsamplers[0].time_conv, features, frame % 2, frame < 0)
+    for level in (*coarse, middle):
+        for block in level.resnets:
+            features = _residual(block, features)
+        upsampler = level.upsamplers[0]
+        if frame is not None:
+            half = frame % 2 if level is middle else frame // 2
+            features = _split_time(upsampler.time_conv, features, half, frame < 0)
+        if level is not middle:
+            features = _enlarge(upsampler.resample[1], features)
 
     # The last upsampling, evaluated only at the chosen patches.
     padded, taps = functional.pad(features, (0, 0, 1, 1, 1, 1)), torch.arange(3)
-    side = padded.shape[1]
-    tap_rows = clip[:, None, None] * side + (rows[..., None] + taps + 1) // 2
-    cells = tap_rows[..., None] * side + (columns[..., None, None] + taps + 1) // 2
+    height, width = padded.shape[1:3]
+    tap_rows = clip[:, None, None] * height + (rows[..., None] + taps + 1) // 2
+    cells = tap_rows[..., None] * width + (columns[..., None, None] + taps + 1) // 2
     neighbours = padded.flatten(0, 2).index_select(0, cells.flatten()).view(*rows.shape, -1)
     conv = middle.upsamplers[0].resample[1]
     features = functional.linear(neighbours, conv.weight.permute(0, 2, 3, 1).flatten(1), conv.bias)
@@ -134,6 +151,15 @@ def decode_patches(
         features = _residual(block, features)
     patches = _project(decoder.conv_out, _activate(decoder.norm_out, features))
     return patches.unflatten(-1, (3, -1)).mT
+
+
+def _enlarge(conv: nn.Conv2d, features: Tensor) -> Tensor:
+    """Doubling the size and then convolving, as one transposed convolution at 4/9 of the cost."""
+    padded = functional.pad(conv.weight.flip(2, 3).transpose(0, 1), (1, 1, 1, 1))
+    pairs = padded[..., 1:] + padded[..., :-1]
+    kernel = pairs[:, :, 1:] + pairs[:, :, :-1]
+    planes = features.permute(0, 3, 1, 2)
+    return functional.conv_transpose2d(planes, kernel, conv.bias, 2, 1).permute(0, 2, 3, 1)
 
 
 def _split_time(conv: nn.Conv3d, features: Tensor, half: Tensor, skip: Tensor) -> Tensor:

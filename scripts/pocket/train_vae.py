@@ -6,7 +6,7 @@ from random import Random
 
 import torch
 from diffusers import AutoencoderKLWan
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from scripts.pocket import slim_vae, world
@@ -32,7 +32,7 @@ def train_vae(progress: Path) -> AutoencoderKLWan:
         half = vae.get_submodule(name)
         train(
             half,
-            _kernels(half),
+            slim_vae.kernels(half),
             partial(loss, vae),
             steps=steps,
             rate=4e-3,
@@ -94,11 +94,3 @@ def _moments(count: int, frames: int, rng: Random) -> Clips:
         earlier = rng.choice(("bounce", "bounce", *world.MOTIONS))
         paths.append(world.follow(world.passing_pose(earlier, rng), subject.motion, frames))
     return Clips.of(subjects, paths)
-
-
-def _kernels(half: nn.Module) -> list[nn.Parameter]:
-    return [
-        weight
-        for name, weight in half.named_parameters()
-        if name.endswith("weight") and "attentions" not in name and "conv_out" not in name
-    ]

@@ -1,0 +1,1 @@
+"""Pocket Drive: the miniature with action heads."""
