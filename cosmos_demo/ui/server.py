@@ -89,6 +89,8 @@ def _gradio_variables(scratch: Path) -> dict[str, str]:
 
 
 def _warm_up(app: "App") -> None:
+    from cosmos_demo.ui.drive.drivers import choose_driver
+
     manager, stop, stages = app.manager, app.shutdown.stop_flag(), set()
 
     def log(event: Event) -> None:
@@ -109,6 +111,10 @@ def _warm_up(app: "App") -> None:
         with suppress(Stopped):
             for failure in warm_up(manager, app.settings, RunContext(log, stop)):
                 print(failure, file=sys.stderr)
+        # On ZeroGPU, only what is loaded now can run.
+        with suppress(Stopped, UserError):
+            if (driver := choose_driver(app, None)).model.miniature:
+                manager.load(driver.model, RunContext(log, stop))
     elif manager.hosts(Reasoner):
         manager.preload(manager.reasoner(app.settings.model or None), stop)
     if app.profile.prefill:

@@ -54,10 +54,16 @@ def quick_picture(workflow: GenerateWorkflow) -> QuickPicture | None:
     recipe = make_recipe(GenerateOptions(example_prompt(model), "image", size=size), model)
     if (seconds := cpu_seconds(workflow, model, recipe)) is None:
         return None
+    return QuickPicture(model, recipe, seconds, download_estimate(workflow, model))
+
+
+def download_estimate(workflow: GenerateWorkflow, model: Generator) -> int:
+    """What its first result would download, with the guardrail. It asks nothing of the network."""
+    manager = workflow.manager
     download = published_bytes(model) if manager.folder(model) is None else 0
     if workflow.guardrail and manager.folder(TEXT_GUARD) is None:
         download += TEXT_GUARD.parameters * _PUBLISHED_BYTES_A_WEIGHT
-    return QuickPicture(model, recipe, seconds, download)
+    return download
 
 
 def published_bytes(model: Generator) -> int:

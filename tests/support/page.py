@@ -68,3 +68,19 @@ def too_small_to_touch(page):
         }).map((control) => control.outerHTML.slice(0, 100))"""
         )
     )
+
+
+def arrive(page, heading):
+    """Wait until Drive shows this, and is free for the next move."""
+    expect(page.locator(".drive-heading")).to_have_text(heading)
+    expect(button(page, "Replay")).to_be_visible()
+
+
+def draw_path(page, *points):
+    """Each is a share of the width and the height of Drive's screen."""
+    box = page.locator(".drive-stage").bounding_box()
+    for number, (across, down) in enumerate(points):
+        page.mouse.move(box["x"] + across * box["width"], box["y"] + down * box["height"])
+        if not number:
+            page.mouse.down()
+    page.mouse.up()

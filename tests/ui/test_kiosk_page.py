@@ -7,9 +7,10 @@ from playwright.sync_api import expect
 from cosmos_demo.cli import main
 from tests.support.app_process import app_process
 from tests.support.asking import THOUGHT
-from tests.support.page import button
+from tests.support.page import arrive, button, draw_path
 from tests.support.scripted_server import END_EARLY, HANG, Raw, ScriptedServer
 from tests.support.serving import question_in, served_by
+from tests.support.waiting import wait_until
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 # Notes every address that the server looks up or connects to.
@@ -183,3 +184,37 @@ def test_a_visitor_is_forgotten_and_nobody_else(open_page, served_kiosk, module_
     expect(page.locator(".live .state")).to_have_text("Watching")
     expect(page.locator(".live .entries li")).to_have_count(0)
     assert not result.exists()
+
+
+def test_a_visitor_drives_and_the_next_sees_none_of_it(open_page, served_kiosk, module_home):
+    url, server = served_kiosk
+    page = open_kiosk(open_page, url)
+    page.locator(".attract").tap()
+    button(page, "Drive").tap()
+    expect(page.locator(".foot .caveat")).to_contain_text("miniature")
+    button(page, "Left").tap()
+    arrive(page, "Move 1: left")
+    button(page, "Go back").tap()
+    draw_path(page, (0.3, 0.7), (0.5, 0.68))
+    arrive(page, "Two futures")
+    expect(page.locator(".drive-warning")).to_contain_text("bent more sharply")
+    assert_fits(page, ".kiosk button:visible")
+    server.chat([HANG], ['{"reason": "It is.", "safer": "Future A"}'])
+    asked = len(server.sent())
+    button(page, "Which is safer?").tap()
+    wait_until(lambda: len(server.sent()) > asked)
+    button(page, "Stop").tap()
+    expect(page.locator(".drive-advice")).to_contain_text("Stopped")
+    button(page, "Which is safer?").tap()
+    arrive(page, "No verdict")
+    expect(page.locator(".drive-lead")).to_contain_text("(stand-in) contradicted itself")
+    expect(page.locator(".safer, .drive-reason:visible")).to_have_count(0)
+
+    [drive] = module_home.rglob("drive-*")
+    button(page, "I’m done").tap()
+    expect(page.locator(".drive video, .drive-still[src]")).to_have_count(0)
+    page.locator(".attract").tap()
+    button(page, "Drive").tap()
+    expect(page.locator(".drive-still")).to_be_visible()
+    expect(page.locator(".drive-heading")).to_have_text("Where to?")
+    assert not drive.exists()

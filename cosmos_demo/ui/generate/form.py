@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from cosmos_demo.catalog.controls import CONTROLS
 from cosmos_demo.catalog.generators import PRESETS, Generator
 from cosmos_demo.catalog.modes import MODES, mode_named
 from cosmos_demo.engines.zerogpu.duration import (
@@ -14,6 +15,7 @@ from cosmos_demo.errors import UserError
 from cosmos_demo.recipe import Recipe
 from cosmos_demo.settings import on_zerogpu
 from cosmos_demo.ui.calls import Message
+from cosmos_demo.ui.generate.restyle import FOLLOWS, RESTYLE
 from cosmos_demo.units import count_of, format_duration
 from cosmos_demo.workflows.generate import GenerateWorkflow
 from cosmos_demo.workflows.real_generator import cpu_seconds
@@ -63,10 +65,39 @@ class Form:
             shift=self.number("shift", "Shift"),
             seed=self.number("seed", "Seed"),
             negative_prompt="" if negative == _NO_NEGATIVE else negative,
-            sound=mode.video and bool(self.text("sound")),
+            sound=mode.video and not mode.controlled and bool(self.text("sound")),
             approximate=bool(self.text("approximate")),
             tensor_cores=self.text("tensor_cores"),
+            **(self._restyling() if mode.controlled else {}),
         )
+
+    def _restyling(self) -> dict[str, Any]:
+        """The form shows a control's level only while that control is chosen."""
+        controls = tuple((self.text("follow") or next(iter(FOLLOWS))).split(","))
+        levels = (each.setting for each in CONTROLS.values() if each.name in controls)
+        return {
+            "controls": controls,
+            "control_guidance": self.number("control_guidance", "Control guidance"),
+            **{setting: self.text(setting) for setting in levels if setting},
+        }
+
+
+def takes_a_file(mode: str) -> bool:
+    return bool(MODES[mode].start_frames or MODES[mode].whole_clip)
+
+
+def button_title(mode: str) -> str:
+    """Empty for a mode that has no button of its own."""
+    return "Restyle" if mode == RESTYLE else MODES[mode].title
+
+
+def fits_form(recipe: Recipe) -> bool:
+    """A program can ask for more than the form can: actions, or controls in files of their own."""
+    if recipe.controls:
+        computed = (CONTROLS[name].setting for name in recipe.controls)
+        has_levels = all(getattr(recipe, setting) for setting in computed if setting)
+        return ",".join(recipe.controls) in FOLLOWS and has_levels
+    return bool(button_title(mode_choice(recipe.mode)))
 
 
 def summary(
@@ -75,7 +106,7 @@ def summary(
     """What the first of `models` would make, and what all of the work would cost."""
     recipes = [make_recipe(options, model) for model in models]
     recipe = recipes[0]
-    shaped_by_file = MODES[options.mode].start_frames and not (options.size or options.aspect)
+    shaped_by_file = takes_a_file(options.mode) and not (options.size or options.aspect)
     parts = [] if shaped_by_file else [shown_size((recipe.width, recipe.height))]
     parts += [f"{recipe.frames / recipe.fps:.1f} s long"] if options.video else []
     parts.append(count_of(recipe.steps, "step"))
@@ -105,14 +136,25 @@ def fields_for(model: Generator, recipe: Recipe) -> dict[str, str | bool]:
     preset = presets[name]
     aspect = next((aspect for aspect, each in preset.tier.sizes.items() if each == size), "")
     is_usual = recipe.negative_prompt == (capabilities.video_negative if video else "")
-    numbers = {
+    numbers: dict[str, tuple[float, float | None]] = {
         "frames": (recipe.frames, preset.frames),
         "fps": (recipe.fps, capabilities.fps),
         "steps": (recipe.steps, preset.steps),
         "guidance": (recipe.guidance, preset.guidance),
         "shift": (recipe.shift, preset.shift),
     }
+    restyling: dict[str, str] = {}
+    if recipe.controls:
+        # A restyled clip's defaults follow the clip and its controls, and not the preset.
+        numbers = {field: (value, None) for field, (value, _) in numbers.items()}
+        restyling = {
+            "follow": ",".join(recipe.controls),
+            "control_guidance": f"{recipe.control_guidance:g}",
+            "edge_threshold": recipe.edge_threshold or "",
+            "blur_strength": recipe.blur_strength or "",
+        }
     return {
+        **restyling,
         "mode": mode_choice(recipe.mode),
         "preset": name,
         "seed": str(recipe.seed),

@@ -5,12 +5,14 @@ from typing import Any
 from cosmos_demo.backends.registry import traits_for
 from cosmos_demo.catalog.generators import POCKET, Generator
 from cosmos_demo.catalog.guards import TEXT_GUARD
+from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.engines.planner import LOCALLY, join_via
 from cosmos_demo.examples import EXAMPLES
 from cosmos_demo.hardware import TENSOR_CORES
 from cosmos_demo.results import Record
 from cosmos_demo.ui.generate.form import SERVED, fields_for, mode_choice
+from cosmos_demo.ui.generate.restyle import restyle_ideas
 from cosmos_demo.ui.markup import picture_uri
 from cosmos_demo.ui.models import ModelMenu, model_card
 from cosmos_demo.workflows.generate import GenerateWorkflow
@@ -79,6 +81,7 @@ def form_choices(manager: Manager, model: Generator) -> dict[str, Any]:
         "approximate": traits_for(model).skips_steps,
         "tensorCores": [name for name in formats if manager.hardware().has_tensor_cores(name)],
         "words": "; ".join(", ".join(words) for words in (capabilities.words or {}).values()),
+        "restyleIdeas": restyle_ideas(),
         "ideas": [
             {
                 "name": idea.title,
@@ -89,6 +92,7 @@ def form_choices(manager: Manager, model: Generator) -> dict[str, Any]:
                 "opens": bool(idea.start),
             }
             for idea in capabilities.ideas
+            if not MODES[idea.mode].action
         ],
     }
 
@@ -99,8 +103,15 @@ def menu_choices(menu: GeneratorMenu) -> list[tuple[str, str]]:
     local = [
         (menu.name_of(model), model.name + " (miniature)" * model.miniature + here)
         for model in menu.models
+        # One that only follows actions belongs to Drive, unless the owner named it.
+        if model.id == menu.initial or not _only_acts(model)
     ]
     return [(SERVED, "The server’s model"), *local] if menu.served else local
+
+
+def _only_acts(model: Generator) -> bool:
+    modes = model.capabilities.modes
+    return bool(modes) and all(MODES[name].action for name in modes)
 
 
 def menu_value(menu: GeneratorMenu, model: Generator) -> str:

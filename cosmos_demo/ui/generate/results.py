@@ -4,10 +4,13 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
+from cosmos_demo.catalog.controls import CONTROLS
+from cosmos_demo.catalog.modes import MODES
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Saved, Take
 from cosmos_demo.recipe import parse_structured
@@ -16,6 +19,7 @@ from cosmos_demo.results.group import Membership
 from cosmos_demo.ui.calls import Message, number_in
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.failures import describe_failure, shown_text
+from cosmos_demo.ui.generate.form import fits_form
 from cosmos_demo.ui.markup import file_url, picture_uri
 from cosmos_demo.ui.models import precision_words
 from cosmos_demo.ui.visits import Visit
@@ -48,6 +52,7 @@ class Results:
                 else:
                     view["result"] = self._result(entry, visit)
                     view |= self._made_with(entry, gallery, visit)
+                    view |= {} if "comparison" in view else _side_files(entry, visit)
         except UserError as error:
             view["error"] = describe_failure(error, self.app.profile)
         return view | {"gallery": _listing(gallery, max(1, number_in(message, "pages")))}
@@ -61,6 +66,7 @@ class Results:
             "fileName": name,
             "picture": record.recipe.frames == 1,
             "sound": record.recipe.sound,
+            "fitsForm": fits_form(record.recipe),
             "prompt": record.recipe.prompt,
             "model": _model_name(record),
             "maker": f"Made by {_model_name(record)} in {format_duration(record.seconds)}",
@@ -114,6 +120,30 @@ class Results:
             return take.critique
         # It may be the error that the judge met.
         return shown_text(take.critique, self.app.profile) or "It could not be judged."
+
+
+def _side_files(entry: Entry, visit: Visit) -> Message:
+    """A restyled clip's source and controls, or the actions of a result that has them."""
+
+    def url(file: Path, name: str | None = None) -> str:
+        return file_url(visit.servable(file, "beside a result", name))
+
+    clips = {"Source": entry.source} | {
+        f"Control: {CONTROLS[name].title.lower()}": file
+        for name, file in entry.control_files.items()
+    }
+    companions: list[Message] = [
+        {"title": title, "url": url(file)} for title, file in clips.items() if file
+    ]
+    if not (entry.plot and entry.actions_file):
+        return {"companions": companions}
+    is_given = not MODES[entry.record.recipe.mode].predicts_actions
+    title = "The actions that it was given" if is_given else "The actions that it predicted"
+    name = str(Path(download_name(entry)).with_suffix(".actions.json"))
+    return {
+        "companions": [{"title": title, "url": url(entry.plot), "picture": True}],
+        "actions": {"url": url(entry.actions_file, name), "fileName": name},
+    }
 
 
 def download_name(entry: Entry) -> str:

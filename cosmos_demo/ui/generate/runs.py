@@ -1,4 +1,4 @@
-"""A visitor's runs: one at a time, whether it makes results or writes a prompt."""
+"""A visitor's runs: one at a time, whether it makes results, writes a prompt or drives."""
 
 import threading
 from collections import deque
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import gradio as gr
 
+from cosmos_demo.catalog.controls import CONTROLS
 from cosmos_demo.catalog.modes import mode_named
 from cosmos_demo.errors import UserError
 from cosmos_demo.events import Event, Preview, Ranked, Saved, Written
@@ -18,7 +19,9 @@ from cosmos_demo.results.group import Membership
 from cosmos_demo.run import Events
 from cosmos_demo.ui.calls import Message
 from cosmos_demo.ui.context import App
-from cosmos_demo.ui.generate.form import Form
+from cosmos_demo.ui.drive.calls import DRIVE_ACTIONS
+from cosmos_demo.ui.generate.driving import Driving
+from cosmos_demo.ui.generate.form import Form, takes_a_file
 from cosmos_demo.ui.generate.models import maker_of
 from cosmos_demo.ui.generate.starts import Start, Starts
 from cosmos_demo.ui.jobs import Job
@@ -108,6 +111,8 @@ class Runs:
             recent.runs.append(run)
         if run.action in ("expand", "imagine"):
             run.start(self._write(run, message, start, stop))
+        elif run.action in DRIVE_ACTIONS:
+            run.start(self._drive(message, request, stop))
         else:
             run.start(self._make(run, message, start, gallery, stop))
 
@@ -141,20 +146,11 @@ class Runs:
         gallery.check_writable()
         if run.action == "reproduce":
             entry = gallery.get(message.get("name"))
-            options = GenerateOptions.repeating(entry.record.recipe)
             model = menu.allowed(maker_of(entry.record, menu))
-            again = GenerateRequest(options, model, entry.start(), previews=True)
+            again = GenerateRequest.repeating(entry, model, previews=True)
             yield from workflow.generate(again, save, stop)
             return
-        start = _used(start, form)
-        asked = GenerateRequest(
-            form.options(),
-            menu.allowed(form.model()),
-            (start.frames or start.file) if start else (),
-            previews=True,
-            until=start.part[1] if start else None,
-            source_fps=start.source_fps if start else None,
-        )
+        asked = _request(form.options(), menu.allowed(form.model()), _used(start, form))
         if form.text("compare"):
             other = menu.allowed(form.model("compare"))
             yield from compare_generators(workflow, asked, other, save, stop)
@@ -164,6 +160,10 @@ class Runs:
         else:
             takes, judge = form.number("takes", "Takes"), app.reasoners.initial
             yield from best_of(workflow, app.ask_workflow, asked, takes, save, stop, judge)
+
+    def _drive(self, message: Message, request: gr.Request, stop: threading.Event) -> Events:
+        driving = Driving(self.app)
+        yield from driving.calls(request).run(message, driving.driver(message), stop)
 
     def _write(
         self, run: Run, message: Message, start: Start | None, stop: threading.Event
@@ -189,9 +189,30 @@ class Runs:
         )
 
 
+def _request(options: GenerateOptions, model: str | None, start: Start | None) -> GenerateRequest:
+    if start is None:
+        if options.controls:
+            raise UserError("There is no clip to restyle.", "Add one, or pick an example.")
+        return GenerateRequest(options, model, previews=True)
+    # A control that the app cannot compute is the clip itself.
+    given = {name: start.file for name in options.controls if not CONTROLS[name].setting}
+    footage = start.file if options.controls else start.frames or start.file
+    since, until = start.part
+    return GenerateRequest(
+        options,
+        model,
+        () if given else footage,
+        previews=True,
+        until=until,
+        source_fps=start.source_fps,
+        control_files=given,
+        since=since,
+    )
+
+
 def _used(start: Start | None, form: Form) -> Start | None:
     """A file stays in the form while a mode that needs none is chosen."""
-    return start if mode_named(form.text("mode") or "").start_frames else None
+    return start if takes_a_file(mode_named(form.text("mode") or "").name) else None
 
 
 def _entry(saved: Saved) -> Entry:

@@ -13,9 +13,12 @@ from cosmos_demo.errors import Stopped, UserError
 from cosmos_demo.events import Progress
 from cosmos_demo.examples import EXAMPLES
 from cosmos_demo.media import read_clip
+from cosmos_demo.media.every_frame import ClipReader
+from cosmos_demo.media.source import Source
 from cosmos_demo.ui.calls import Message
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.failures import describe_failure
+from cosmos_demo.ui.generate import restyle
 from cosmos_demo.ui.generate.form import Form
 from cosmos_demo.ui.media_panel import MediaPanel
 from cosmos_demo.ui.visits import Visit
@@ -39,6 +42,8 @@ class Start:
     # The frames that an earlier result began with, of which `file` is the last.
     frames: Frames = ()
     thumbnail_size: Size | None = None
+    # For the length and the rate of that part.
+    clip: ClipReader | None = None
 
 
 class _StartsByTab(OrderedDict[str, Start]):
@@ -70,6 +75,10 @@ class Starts:
                 entry = app.galleries.of(request).get(message["result"])
                 for last in entry.start_files[-1:]:
                     return Start(last, "Where it started from", frames=entry.start())
+                for clip in filter(None, [entry.source, *entry.control_files.values()]):
+                    return Start(clip, "The clip that it restyled")
+            elif idea := restyle.IDEAS.get(str(message.get("idea"))):
+                return Start(EXAMPLES / idea[0], idea[0])
             elif "idea" in message:
                 model = app.manager.generator(app.generators.allowed(Form(message).model()))
                 for idea in model.capabilities.ideas:
@@ -92,9 +101,17 @@ class Starts:
         try:
             start = find(visit)
             clip = read_clip(
-                start.file, max_frames=1, max_side=_THUMBNAIL_SIDE, limits=profile.limits, stop=stop
+                start.file,
+                max_frames=1,
+                max_side=_THUMBNAIL_SIDE,
+                limits=profile.limits,
+                stop=stop,
+                source_fps=start.source_fps,
             )
             height, width, _ = clip.frames[0].shape
+            part = ClipReader(
+                Source(start.file, profile.limits, stop, start.source_fps), *start.part
+            )
             file = visit.servable(start.file, _PURPOSE)
         except Stopped:
             return
@@ -103,7 +120,7 @@ class Starts:
             return
         if not stop.is_set():
             starts = visit.state(_StartsByTab)
-            starts[tab] = replace(start, file=file, thumbnail_size=(width, height))
+            starts[tab] = replace(start, file=file, thumbnail_size=(width, height), clip=part)
             starts.move_to_end(tab)
             if len(starts) > _MOST_TABS:
                 starts.popitem(last=False)

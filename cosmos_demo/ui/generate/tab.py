@@ -14,7 +14,11 @@ from cosmos_demo.catalog.generators import PRESETS
 from cosmos_demo.catalog.modes import MODES, default_mode
 from cosmos_demo.ui.calls import page_call
 from cosmos_demo.ui.context import App
+from cosmos_demo.ui.drive.calls import DRIVE_SCRIPTS, drive_markup
+from cosmos_demo.ui.generate.driving import Driving
+from cosmos_demo.ui.generate.form import button_title, takes_a_file
 from cosmos_demo.ui.generate.form_calls import FormCalls
+from cosmos_demo.ui.generate.restyle import restyle_choices
 from cosmos_demo.ui.generate.results import Results
 from cosmos_demo.ui.generate.runs import Runs
 from cosmos_demo.ui.generate.starts import Start, Starts, Updates
@@ -52,11 +56,10 @@ class GenerateTab:
 
 
 def add_generate_tab(app: App) -> GenerateTab:
-    media_panel = media_panel_widget(
-        "generate-media", "Drop a picture or a clip", "A picture is animated, and a clip continued"
-    )
+    invitation = ("Drop a picture or a clip", "A picture is animated, and a clip continued")
+    media_panel = media_panel_widget("generate-media", *invitation)
     starts = Starts(app, media_panel)
-    form, runs = FormCalls(app, starts), Runs(app, starts)
+    form, runs, driving = FormCalls(app, starts), Runs(app, starts), Driving(app)
     calls = (
         form.offer_choices,
         form.describe_model,
@@ -64,17 +67,29 @@ def add_generate_tab(app: App) -> GenerateTab:
         form.settings_of,
         runs.poll_run,
         Results(app).show_results,
+        driving.offer_driver,
+        driving.describe_driver,
+        driving.show_drive,
+        driving.export_drive,
     )
     page = widget(
         "generate",
         {},
-        also=("tab_storage", "generate_form", "generate_results"),
+        also=("tab_storage", "feed", "generate_form", "generate_results", "generate_drive", *DRIVE_SCRIPTS),
+        driveMarkup=drive_markup(),
         server_functions=list(map(page_call, calls)),
         modes=[
-            {"name": mode.name, "title": mode.title, "video": mode.video, "file": mode.start_frames}
+            {
+                "name": mode.name,
+                "title": title,
+                "video": mode.video,
+                "file": takes_a_file(mode.name),
+            }
             for mode in MODES.values()
-            if mode.title
+            if (title := button_title(mode.name))
         ],
+        invitation=invitation,
+        restyle=restyle_choices(),
         presets=PRESETS,
         takes=[count for count in (2, 3, 4, 8) if count <= app.profile.most_takes],
     )

@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from cosmos_demo.catalog.modes import MODES
@@ -13,6 +13,8 @@ from cosmos_demo.recipe import parse_structured
 from cosmos_demo.results.prepared import Prepared, RecordedAnswer
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.credits import MINIATURE, STAND_IN, made_by
+from cosmos_demo.ui.drive.calls import driver_view
+from cosmos_demo.ui.drive.drivers import Driver, choose_driver, the_miniature
 from cosmos_demo.ui.markup import file_url, picture_uri, plain_text
 from cosmos_demo.workflows.prepare import kiosk_store, timed_on
 
@@ -24,6 +26,7 @@ class KioskContent:
     view: View
     # The prompts that a visitor can have made, each with the best preset that is quick enough.
     quick: dict[str, tuple[Idea, str]]
+    driver: Driver
 
 
 def load_content(app: App) -> KioskContent:
@@ -42,7 +45,8 @@ def load_content(app: App) -> KioskContent:
         }
         for each in load_examples().values()
     }
-    caveats = _caveats(app)
+    driver = _driver(app, prepared)
+    caveats = _caveats(app) | {"drive": MINIATURE * driver.model.miniature}
     replays = [
         _replay_of_answer(each, examples[each.example], prepared.created)
         for each in prepared.answers
@@ -71,13 +75,43 @@ def load_content(app: App) -> KioskContent:
     unanswered = [
         _example_clip(each) | {"caveat": caveats.get("ask")} for each in examples.values()
     ]
+    driving, slides = None, replays or unanswered
+    with suppress(UserError):  # The owner may have forced a backend that cannot run it.
+        app.manager.plan(driver.model)
+        driving = driver_view(app, driver)
+        slides.insert(2, _invitation_to_drive(driving["places"][0]["src"], caveats["drive"]))
     view = {
         "examples": list(examples.values()),
         "ideas": ideas,
-        "replays": replays or unanswered,
+        "replays": slides,
+        "driver": driving,
         "caveats": caveats,
     }
-    return KioskContent(view, quick)
+    return KioskContent(view, quick, driver)
+
+
+def _driver(app: App, prepared: Prepared) -> Driver:
+    """Cosmos drives only if `prepare` found that a visitor would wait for a video from it."""
+    with suppress(UserError):
+        driver = choose_driver(app, None)
+        if driver.model.miniature or (
+            prepared.generator == timed_on(app.manager, driver.model)
+            and prepared.quick_preset(video=True)
+        ):
+            # The screen says that it is a miniature. Why is the owner's business.
+            return replace(driver, why_not="")
+    return the_miniature()
+
+
+def _invitation_to_drive(picture: str, caveat: str) -> View:
+    return {
+        "mode": "drive",
+        "url": picture,
+        "picture": True,
+        "label": "Example picture",
+        "asked": "Steer, and the model imagines the road ahead.",
+        "caveat": caveat,
+    }
 
 
 def _caveats(app: App) -> dict[str, str]:
@@ -125,6 +159,7 @@ def _ideas(app: App, prepared: Prepared) -> list[tuple[Idea, str | None]]:
     return [
         (idea, prepared.quick_preset(video=MODES[idea.mode].video) if times_hold else untimed)
         for idea in model.capabilities.ideas
+        if not MODES[idea.mode].action
     ]
 
 

@@ -1,4 +1,4 @@
-"""The two things that a kiosk's visitor can ask for, and how the page draws each."""
+"""The things that a kiosk's visitor can ask for, and how the page draws each."""
 
 import threading
 from dataclasses import dataclass, field
@@ -8,8 +8,11 @@ from cosmos_demo.events import Answer, Event, Preview, Progress, Saved, Thought
 from cosmos_demo.media import thumbnail_jpeg
 from cosmos_demo.results import Gallery
 from cosmos_demo.run import Events
+from cosmos_demo.ui.calls import Message
 from cosmos_demo.ui.context import App
 from cosmos_demo.ui.credits import STAND_IN, answered_by, made_by
+from cosmos_demo.ui.drive.calls import DriveCalls
+from cosmos_demo.ui.drive.drivers import Driver
 from cosmos_demo.ui.failures import describe_failure, shown_progress
 from cosmos_demo.ui.markup import file_url, picture_uri, render_markdown
 from cosmos_demo.workflows.ask import AskRequest
@@ -97,6 +100,28 @@ class PictureJob(Job):
         elif isinstance(event, Saved):
             media = {"url": file_url(event.file), "picture": event.record.recipe.frames == 1}
             self._shown = {"media": media, **made_by(event.record)}
+
+    def view(self) -> dict[str, Any]:
+        return super().view() | self._shown
+
+
+class DriveJob(Job):
+    """A move, or the reasoner's opinion of two."""
+
+    def __init__(self, calls: DriveCalls, message: Message, driver: Driver) -> None:
+        super().__init__(calls.app)
+        self._calls, self._message, self._driver = calls, message, driver
+        self._shown: dict[str, Any] = {}
+
+    def events(self, stop: threading.Event) -> Events:
+        return self._calls.run(self._message, self._driver, stop)
+
+    def apply(self, event: Event) -> None:
+        super().apply(event)
+        if isinstance(event, Preview):
+            self._shown = {"preview": picture_uri(thumbnail_jpeg(event.frame, _PREVIEW_HEIGHT))}
+        elif isinstance(event, Saved):
+            self._shown = {"made": [event.file.parent.name]}
 
     def view(self) -> dict[str, Any]:
         return super().view() | self._shown

@@ -8,8 +8,9 @@ from cosmos_demo.examples import load_examples
 from cosmos_demo.results import Gallery
 from cosmos_demo.ui.calls import Message, number_in, page_call
 from cosmos_demo.ui.context import App
+from cosmos_demo.ui.drive.calls import DRIVE_ACTIONS, DRIVE_SCRIPTS, DriveCalls, drive_markup
 from cosmos_demo.ui.kiosk.content import KioskContent
-from cosmos_demo.ui.kiosk.jobs import AnswerJob, Job, PictureJob
+from cosmos_demo.ui.kiosk.jobs import AnswerJob, DriveJob, Job, PictureJob
 from cosmos_demo.ui.kiosk.state import KioskState
 from cosmos_demo.ui.kiosk.supervisor import Supervisor
 from cosmos_demo.ui.kiosk.visitors import KioskVisitors
@@ -32,9 +33,10 @@ def add_kiosk(app: App, run: str) -> None:
             asked = AskRequest(example.video, message["question"], AskOptions(settings.model))
             return AnswerJob(app, asked)
         if action == "make" and name in content.quick:
-            # In the visit's folder, so that it goes with this visitor and with no other.
-            gallery = Gallery(visit.folder / "gallery")
-            return PictureJob(app, request_for(*content.quick[name], settings.generator), gallery)
+            request = request_for(*content.quick[name], settings.generator)
+            return PictureJob(app, request, _gallery_of(visit))
+        if action in DRIVE_ACTIONS:
+            return DriveJob(DriveCalls(app, _gallery_of(visit), visit), message, content.driver)
         return None
 
     def poll_kiosk(message: Message, request: gr.Request) -> Message:
@@ -52,10 +54,30 @@ def add_kiosk(app: App, run: str) -> None:
                 state.start(job_for(message, content, visit), supervisor, visit)
             return state.view()
 
+    def kiosk_drive(message: Message, request: gr.Request) -> Message:
+        if (visit := visitors.visit_of(message, request)) is None:
+            return {}
+        calls = DriveCalls(app, _gallery_of(visit), visit)
+        if message.get("call") == "export_drive":
+            return calls.export(message)
+        # A kiosk takes no uploads.
+        return calls.show({name: value for name, value in message.items() if name != "upload"})
+
     facts = {"run": run, "idle": settings.idle_seconds, "icon": (STATIC / "icon.svg").read_text()}
-    widget("kiosk", facts, also=("attract",), server_functions=[page_call(poll_kiosk)])
+    widget(
+        "kiosk",
+        facts,
+        also=("attract", *DRIVE_SCRIPTS, "kiosk_drive"),
+        server_functions=[page_call(poll_kiosk), page_call(kiosk_drive)],
+        driveMarkup=drive_markup(),
+    )
     add_live(app, supervisor.record_failure, visitors.visit_of)
     threading.Thread(
         target=visitors.keep_sweeping, args=(app.shutdown,), name="kiosk-sweep", daemon=True
     ).start()
     supervisor.start_warming()
+
+
+def _gallery_of(visit: Visit) -> Gallery:
+    """In the visit's folder, so that it goes with this visitor and with no other."""
+    return Gallery(visit.folder / "gallery")

@@ -25,7 +25,7 @@ function playNext() {
 function showAttract(shown) {
   attract.hidden = !shown;
   // Or a keyboard could start the camera underneath, where nothing would ever stop it.
-  for (const covered of kiosk.querySelectorAll("header, .panel, .tile-row")) covered.inert = shown;
+  for (const covered of kiosk.querySelectorAll("header, .panel, .tile-row, .drive")) covered.inert = shown;
   if (shown) playNext();
   else display(attract);
 }

@@ -8,6 +8,7 @@ const RETRY_MS = 1000;
 const SETTLE_MS = 600;
 const ARRIVAL_MS = 30_000;
 const WRITERS = ["expand", "imagine"];
+const DRIVES = ["move", "judge"];
 const newId = () => crypto.getRandomValues(new Uint32Array(3)).join("-");
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 // Outlasts a reload. `run` is set while the tab is busy, and `waiting` is an Imagine that comes next.
@@ -43,9 +44,10 @@ function drawTiles(section, choices, choose) {
   drawList(part("pills", section), choices.filter(plain), draw);
 }
 
-const shared = { kept, keep, call, insist, drawTiles, start, isFree };
+const shared = { kept, keep, call, insist, drawTiles, start, stop, isFree };
 const form = generateForm(shared);
-const results = generateResults({ ...shared, form });
+const drive = generateDrive({ ...shared, form });
+const results = generateResults({ ...shared, form, drive });
 let settling = null;
 
 function drawBusy() {
@@ -69,15 +71,16 @@ function isFree() {
 
 async function start(action, more = {}) {
   if (!isFree()) return;
-  const run = { id: newId(), action, isOwn: true };
+  const run = { id: newId(), action, move: more.move, isOwn: true };
   form.hint("");
   results.tell({});
   keep({ run });
   drawBusy();
   showNews(run, { status: "Starting" });
-  if (!WRITERS.includes(action)) results.watch();
-  const fields = await form.settled();
+  if (![...WRITERS, ...DRIVES].includes(action)) results.watch();
+  const fields = DRIVES.includes(action) ? {} : await form.settled();
   if (run.stopping) return end(run, { stopped: true });
+  if (!fields) return end(run, { error: { problem: "The file did not open, so nothing began.", remedy: "Add another." } });
   run.sentAt = Date.now();
   keep();
   trigger("submit", { tab: kept.tab, run: run.id, action, fields, ...more });
@@ -85,7 +88,12 @@ async function start(action, more = {}) {
 }
 
 function showNews(run, news) {
-  if (WRITERS.includes(run.action)) form.showWriting(news);
+  const isDrives = DRIVES.includes(run.action);
+  // Each side says what the other is busy with.
+  const elsewhere = (where) => ({ ...news, preview: "", status: news.status && `In ${where}: ${news.status}` });
+  drive.showRun(news.status ? run : null, isDrives ? news : elsewhere("Create"));
+  if (isDrives) form.showWriting(elsewhere("Drive"));
+  else if (WRITERS.includes(run.action)) form.showWriting(news);
   else results.showRun(news);
 }
 
@@ -93,7 +101,7 @@ async function follow(run) {
   let seen = { made: [] };
   for (;;) {
     await pause(POLL_MS);
-    const reply = await call("poll_run", { run: run.id, stop: run.stopping, previews: seen.previews });
+    const reply = await replyOf(call("poll_run", { run: run.id, stop: run.stopping, previews: seen.previews }));
     const news = reply?.run;
     if (!reply) {
       showNews(run, { status: "The connection is lost. Reconnecting…" });
@@ -124,11 +132,15 @@ function join({ id, action }) {
 }
 
 async function end(run, { made = [], written, stopped, error }) {
-  const writes = WRITERS.includes(run.action);
-  if (made.length) await results.open(made[0]);
+  const [writes, drives] = [WRITERS, DRIVES].map((actions) => actions.includes(run.action));
+  if (drives) await drive.ended(run.isOwn ? { made, stopped, error } : {});
+  else if (made.length) await results.open(made[0]);
   showNews(run, {});
   form.hint("");
-  if (!writes) {
+  if (drives) {
+    drive.describeModel();
+    if (run.isOwn && tab.dataset.activity !== "drive") form.hint("", error);
+  } else if (!writes) {
     const saved = made.length ? "What was finished is in your results." : "Nothing was saved.";
     results.tell({ error, note: stopped && `Stopped. ${saved}` });
   } else if (run.isOwn && written) {
@@ -142,16 +154,20 @@ async function end(run, { made = [], written, stopped, error }) {
   const { waiting } = kept;
   keep({ run: null, waiting: null });
   drawBusy();
-  form.describeModel();
+  if (!drives) form.describeModel();
   if (waiting) start("imagine", waiting);
+}
+
+function stop() {
+  kept.run.stopping = true;
+  keep();
+  drawBusy();
 }
 
 go.onclick = ({ detail: clicks }) => {
   if (clicks > 1 || go.ariaDisabled === "true") return;
-  if (!kept.run) return form.generate();
-  kept.run.stopping = true;
-  keep();
-  drawBusy();
+  if (kept.run) stop();
+  else form.generate();
 };
 
 async function resume() {
@@ -165,7 +181,7 @@ async function resume() {
   drawBusy();
   if (earlier) showNews(earlier, { status: "Starting" });
   // The form comes first, since a run that has ended meanwhile may write into it.
-  await Promise.all([form.restore(), results.refresh()]);
+  await Promise.all([form.restore(), results.refresh(), drive.restore()]);
   if (earlier) follow(earlier);
   else if (run && !kept.run) join(run);
 }
@@ -182,6 +198,7 @@ new IntersectionObserver((changes) => {
 watch("value", async () => {
   const { mode, hasFile, imagine } = props.value;
   await whenResumed();
+  if (mode) drive.show("create");
   form.fileChanged(mode, hasFile);
   if (!imagine) return;
   if (!kept.run) return start("imagine", imagine);

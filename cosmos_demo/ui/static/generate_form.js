@@ -23,6 +23,7 @@ function generateForm({ kept, keep, call, insist, drawTiles, start, isFree }) {
   const blank = (names) => Object.fromEntries(names.map((name) => [name, ""]));
   const read = () => Object.fromEntries(new FormData(form));
   const mode = () => props.modes.find(({ name }) => name === field.mode.value);
+  const isRestyling = () => field.mode.value === props.restyle.mode;
   const mediaPanel = () => document.querySelector("#generate-media .media-panel");
   const showField = (name, isShown) => (field[name].closest("label").hidden = !isShown);
   // A reply is drawn only if nothing newer has been asked since.
@@ -30,6 +31,8 @@ function generateForm({ kept, keep, call, insist, drawTiles, start, isFree }) {
   let choices = {};
   let filling = Promise.resolve();
   let checking = null;
+  // A restyled clip keeps its own frame rate.
+  let clipRate = null;
 
   function addSegments(group, name, options, checked) {
     for (const [value, title] of options) {
@@ -47,14 +50,14 @@ function generateForm({ kept, keep, call, insist, drawTiles, start, isFree }) {
 
   // Each length is named in seconds at the frame rate that is set.
   function drawLengths(wanted = field.frames.value) {
-    const rate = Number(field.fps.value) > 0 ? Number(field.fps.value) : choices.fps;
+    const rate = Number(field.fps.value) > 0 ? Number(field.fps.value) : (clipRate ?? choices.fps);
     const counts = [...new Set([...(choices.lengths || []), Number(wanted)])].filter((count) => count && rate);
     const lengths = counts.sort((a, b) => a - b).map((count) => [count, `${(count / rate).toFixed(1)} s`]);
     setOptions(field.frames, [["", "Auto"], ...lengths], wanted);
   }
 
   function drawChoices({ compare }) {
-    const { models, aspects = [], sizes = {}, rates = [], ideas = [], tensorCores = [], words } = choices;
+    const { models, aspects = [], sizes = {}, rates = [], tensorCores = [], words } = choices;
     const alone = (values) => values.map((value) => [value]);
     setOptions(field.model, models, choices.model);
     const others = models.filter(([name]) => name !== choices.model);
@@ -67,13 +70,28 @@ function generateForm({ kept, keep, call, insist, drawTiles, start, isFree }) {
     showField("tensor_cores", rounded.length);
     showField("model", models.length);
     showField("compare", others.length);
-    showField("sound", choices.sound);
     showField("approximate", choices.approximate);
     setText(part("words"), words && `It knows only: ${words}.`);
     part("expand").classList.toggle("unavailable", Boolean(words));
     part("unguarded").hidden = !choices.unguarded;
+  }
+
+  // Restyling has examples and settings of its own.
+  function drawMode() {
+    const ideas = (isRestyling() ? choices.restyleIdeas : choices.ideas) ?? [];
     form.querySelector("#ideas").hidden = !ideas.length;
+    form.querySelector("#ideas").classList.toggle("square", Boolean(choices.words) && !isRestyling());
     drawTiles(form.querySelector("#ideas"), ideas, takeIdea);
+    for (const label of form.querySelectorAll(".restyling")) label.hidden = !isRestyling();
+    showField("edge_threshold", isRestyling() && field.follow.value.includes("edge"));
+    showField("blur_strength", isRestyling() && field.follow.value.includes("blur"));
+    field.prompt.placeholder = isRestyling()
+      ? "Describe the same scene as it should look: in rain, at night…"
+      : "Describe what you would like to see…";
+    const [headline, lead] = isRestyling() ? props.restyle.invitation : props.invitation;
+    for (const [name, text] of Object.entries({ headline, lead })) if (mediaPanel()) setText(part(name, mediaPanel()), text);
+    showField("frames", mode().video);
+    showField("sound", choices.sound && !isRestyling());
   }
 
   function write({ model, compare, frames, ...values }) {
@@ -82,7 +100,7 @@ function generateForm({ kept, keep, call, insist, drawTiles, start, isFree }) {
       else if (field[name]) field[name].value = value;
     }
     // A value that this model or machine does not offer.
-    for (const menu of form.querySelectorAll("select")) if (menu.selectedIndex < 0) menu.value = "";
+    for (const menu of form.querySelectorAll("select")) if (menu.selectedIndex < 0) menu.selectedIndex = 0;
     drawLengths(frames);
     changed();
   }
@@ -117,7 +135,8 @@ function generateForm({ kept, keep, call, insist, drawTiles, start, isFree }) {
     if (!isFree()) return;
     // The user's own words stay. One model's examples mean little to the other.
     const typed = field.prompt.value.trim();
-    if (!typed || choices.ideas?.some((idea) => idea.prompt === typed)) suggest(prompt);
+    if (!typed || choices.ideas?.concat(choices.restyleIdeas).some((idea) => idea.prompt === typed))
+      suggest(prompt);
     fill({ ...fields, takes: "" });
     form.dispatchEvent(new Event("edited"));
     if (starts) start("generate");
@@ -156,7 +175,7 @@ function generateForm({ kept, keep, call, insist, drawTiles, start, isFree }) {
     const prompt = field.prompt.value;
     keep({ fields: read() });
     part("undo").hidden = !kept.ownWords || prompt !== kept.suggested || prompt === kept.ownWords;
-    showField("frames", mode().video);
+    drawMode();
     const slot = part("media-slot");
     slot.hidden = !mode().file;
     // The media panel is a widget of its own, which Gradio can only put beside this one.
@@ -172,6 +191,8 @@ function generateForm({ kept, keep, call, insist, drawTiles, start, isFree }) {
     setText(part("settings-summary"), reply.summary);
     part("settings-summary").classList.toggle("refused", Boolean(reply.refused));
     setText(part("caution"), reply.caution);
+    clipRate = reply.fps;
+    drawLengths();
   }
 
   // What was said about the form as it was no longer holds.
@@ -219,6 +240,8 @@ function generateForm({ kept, keep, call, insist, drawTiles, start, isFree }) {
   const presets = props.presets.map((name) => [name, name[0].toUpperCase() + name.slice(1)]);
   addSegments(part("modes"), "mode", modes, "video");
   addSegments(part("presets"), "preset", presets, props.presets[0]);
+  setOptions(field.follow, props.restyle.follows);
+  for (const name of ["edge_threshold", "blur_strength"]) setOptions(field[name], props.restyle.strengths);
   setOptions(field.takes, [["", "One"], ...props.takes.map((count) => [count, `Best of ${count}`])]);
 
   return {
@@ -226,6 +249,7 @@ function generateForm({ kept, keep, call, insist, drawTiles, start, isFree }) {
     generate,
     hint,
     suggest,
+    model: () => field.model.value,
     onEdit: (listener) => form.addEventListener("edited", listener),
     lockPrompt: (isLocked) => (field.prompt.readOnly = Boolean(isLocked)),
     showWriting: ({ status, fraction }) => showProgress(part("writing"), status, fraction),
@@ -236,11 +260,11 @@ function generateForm({ kept, keep, call, insist, drawTiles, start, isFree }) {
       form.inert = false;
       if (kept.hasFile) openFile({});
     },
-    // The fields, once the model's choices and the file to start from have arrived.
+    // The fields, once the model's choices and the file to start from have arrived. Null if that file is bad.
     async settled() {
       await filling;
-      if (mode().file) await mediaPanel()?.opened;
-      return read();
+      const hasFailed = mode().file && mediaPanel()?.isOpening() && (await mediaPanel().opened);
+      return hasFailed ? null : read();
     },
     fileChanged(newMode, hasFile) {
       if (hasFile !== undefined) keep({ hasFile });

@@ -1,7 +1,7 @@
 // The Generate tab's right side: a run's progress, a result with those made beside it, and the gallery.
 
 // biome-ignore lint/correctness/noUnusedVariables: generate.js calls it.
-function generateResults({ kept, keep, insist, drawTiles, start, isFree, form }) {
+function generateResults({ kept, keep, insist, drawTiles, start, isFree, form, drive }) {
   const [panel, ranking] = [part("result-panel"), part("ranking")];
   const gallery = element.querySelector("#gallery");
   const own = (name) => part(name, panel);
@@ -9,6 +9,7 @@ function generateResults({ kept, keep, insist, drawTiles, start, isFree, form })
   let pages = 1;
   let asked = 0;
   let isRunning = false;
+  let leader = null;
   // False once the user has chosen to look at an older result while the run goes on.
   let watchesRun = true;
 
@@ -40,6 +41,15 @@ function generateResults({ kept, keep, insist, drawTiles, start, isFree, form })
     return Object.assign(media, { muted: !sound || Boolean(view.comparison), autoplay: moves });
   }
 
+  // What a result was made from, playing in step with it, or the plot of its actions.
+  function drawCompanion({ title, url, picture }) {
+    const figure = copyOf(picture ? "plot" : "companion");
+    figure.firstChild.src = appUrl(url);
+    figure.lastChild.textContent = title;
+    if (!picture) keepInStep(own("player"), [figure.firstChild]);
+    return figure;
+  }
+
   function drawComparison({ sides, rows, sentence }) {
     // The names go in the middle, so that each model's figures are under its picture.
     drawList(own("sides"), [sides[0], null, sides[1]], (side) => {
@@ -69,6 +79,10 @@ function generateResults({ kept, keep, insist, drawTiles, start, isFree, form })
   function draw() {
     const { result, comparison, gallery: listing } = view;
     drawList(own("media"), comparison?.sides ?? (result ? [result] : []), drawMedia);
+    // A new player needs new followers.
+    if (own("media").firstChild !== leader) own("companions").drawn = null;
+    leader = own("media").firstChild;
+    drawList(own("companions"), view.companions ?? [], drawCompanion);
     panel.classList.toggle("comparing", Boolean(comparison));
     own("comparison").hidden = !comparison;
     if (comparison) drawComparison(comparison);
@@ -77,6 +91,10 @@ function generateResults({ kept, keep, insist, drawTiles, start, isFree, form })
       setText(own("said"), result.prompt);
       setText(own("warning"), result.warnings);
       Object.assign(own("download"), { href: appUrl(result.url), download: result.fileName });
+      own("restore").hidden = !result.fitsForm;
+      own("download-actions").hidden = !view.actions;
+      if (view.actions) own("download-actions").href = appUrl(view.actions.url);
+      own("download-actions").download = view.actions?.fileName;
     }
     own("delete").textContent = "Delete";
     setText(part("sentence", ranking), view.ranking?.sentence);
@@ -120,13 +138,14 @@ function generateResults({ kept, keep, insist, drawTiles, start, isFree, form })
   onSingleClick("reproduce", (name) => {
     if (!isFree()) return;
     start("reproduce", { name });
-    form.takeSettings(name);
+    if (view.result.fitsForm) form.takeSettings(name);
   });
   onSingleClick("delete", () => {
     if (own("delete").textContent === "Delete") own("delete").textContent = "Delete for good?";
     else refresh({ delete: true });
   });
   own("delete").onblur = () => (own("delete").textContent = "Delete");
+  onSingleClick("drive-from", drive.startFrom);
   onSingleClick("ask-about", (name) => {
     openTab("ask");
     askMediaPanel().beginOpening();

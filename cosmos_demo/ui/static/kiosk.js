@@ -44,6 +44,7 @@ function drawReply(update) {
   setText(part("details"), update.details);
   setText(part("caveat"), update.caveat ?? content.caveats[kiosk.dataset.mode]);
   if (update.media) display(viewer, update.media);
+  followDrive(update);
   if (follows || update.error) reply.scrollTop = reply.scrollHeight;
 }
 
@@ -74,6 +75,8 @@ function choose(asked, lead, job, shown = {}) {
 function forgetVisitor() {
   wish = { visitor: wish.visitor + 1, choice: 0 };
   document.querySelector(".live")?.forget?.(wish.visitor);
+  leaveDrive();
+  driving.forget();
   kiosk.dataset.mode = "ask";
   display(viewer);
   for (const media of viewer.querySelectorAll("video, img")) {
@@ -125,13 +128,15 @@ function drawTile(item, onChoice) {
 }
 
 function setMode(mode, name) {
+  leaveDrive();
   kiosk.dataset.mode = mode;
   for (const tab of kiosk.querySelectorAll("nav button")) tab.setAttribute("aria-current", tab.name === mode);
   const [items, onChoice] = mode === "make" ? [content.ideas, chooseIdea] : [content.examples, chooseExample];
   part("tile-row").replaceChildren(...items.map((item) => drawTile(item, onChoice)));
-  if (mode !== "live") return onChoice(items.find((item) => item.name === name) ?? items[0], false);
+  if (mode === "ask" || mode === "make") return onChoice(items.find((item) => item.name === name) ?? items[0], false);
   display(viewer);
   choose("", "");
+  if (mode === "drive") driving.enter(content.driver);
 }
 
 function drawSplash(headline, why) {
@@ -151,8 +156,7 @@ async function checkHealth() {
   if (!update?.examples) return drawSplash("Warming up", update?.warming);
   content = update;
   kiosk.querySelector("[name=make]").hidden = !content.ideas.length;
-  const imagines = content.ideas.length ? ", and turns words into pictures" : "";
-  setText(part("pitch"), `An AI model that watches video and answers questions about it${imagines}.`);
+  kiosk.querySelector("[name=drive]").hidden = !content.driver;
   drawSplash();
   forgetVisitor();
 }

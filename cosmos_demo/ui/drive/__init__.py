@@ -1,0 +1,1 @@
+"""Drive, as the Generate tab and the kiosk both show it."""
