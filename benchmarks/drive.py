@@ -5,6 +5,7 @@ import math
 import secrets
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import median
 
 import numpy as np
@@ -50,7 +51,7 @@ class Driver:
 
     def somewhere(self) -> np.ndarray:
         heading, distance, bend = self._rng.uniform((0, 0, -1), (math.tau, ROAD_PERIOD, 1))
-        return np.array(draw(self._rng.integers(len(SCENES)), heading, distance, bend))
+        return np.array(draw(int(self._rng.integers(len(SCENES))), heading, distance, bend))
 
     def any_kind(self) -> str:
         return str(self._rng.choice(KINDS))
@@ -59,7 +60,12 @@ class Driver:
         results: list[Result] = []
         options = GenerateOptions("", mode, seed=int(self._rng.integers(2**31)))
         request = GenerateRequest(options, POCKET_DRIVE.id, start, actions=rows)
-        list(self._workflow.generate(request, results.append))
+
+        def keep(result: Result) -> Path:
+            results.append(result)
+            return Path()
+
+        list(self._workflow.generate(request, keep))
         return results[0]
 
     def move(self, kind: str, picture: np.ndarray) -> Trial:
@@ -68,7 +74,7 @@ class Driver:
         wall, cpu = time.perf_counter(), time.process_time()
         frames = self.run("forward", picture, rows=rows).frames
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-        inferred = move_in(self.run("inverse", *frames).actions)
+        inferred = predicted_move(self.run("inverse", *frames))
         return Trial(kind, move_in(rows), judge(frames), inferred, wall, cpu, frames[-1])
 
     def _curve(self) -> np.ndarray:
@@ -77,6 +83,11 @@ class Driver:
             turn = np.interp(np.linspace(0, 3, CHUNK), range(4), self._rng.uniform(-0.1, 0.1, 4))
             if abs(math.degrees(turn.sum())) > 20:
                 return turn
+
+
+def predicted_move(result: Result) -> Move:
+    assert result.actions is not None
+    return move_in(result.actions)
 
 
 def share_right(measure: str, pairs: list[tuple[Move, Move]]) -> Row:
@@ -112,7 +123,7 @@ def main() -> None:
         share_right("Inverse dynamics, on all those moves", [(t.asked, t.inferred) for t in every]),
         share_right(
             "Policy: its video against its actions",
-            [(move_in(made.actions), judge(made.frames)) for made in policies],
+            [(predicted_move(made), judge(made.frames)) for made in policies],
         ),
         Row("A move, median", f"{seconds:.1f} s", f"{MOST_SECONDS} s", seconds <= MOST_SECONDS),
         Row("The same, in CPU time", f"{median(trial.cpu_seconds for trial in every):.1f} s"),

@@ -70,7 +70,7 @@ class GenerateResult:
     prompt: str
     seed: int
     model: str
-    # True if the pocket model made it, and not Cosmos.
+    # True if a miniature made it, and not Cosmos.
     miniature: bool
     # A sentence that says how the prompt was screened, or why it was not.
     guardrail: str

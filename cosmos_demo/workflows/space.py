@@ -32,8 +32,7 @@ def stage(out: Path) -> Path:
         shutil.copytree(
             _PACKAGE, package, ignore=shutil.ignore_patterns("__pycache__", "assets", _CONFIG.name)
         )
-        for name in ("examples", "pocket"):
-            shutil.copytree(ASSETS / name, package / "assets" / name)
+        shutil.copytree(ASSETS, package / "assets", ignore=shutil.ignore_patterns("screenshots"))
         shutil.copytree(
             _CONFIG, out, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__")
         )

@@ -174,7 +174,11 @@ def test_a_reason_can_contradict_its_choice(reason, against):
 
 
 @settings(max_examples=50)
-@given(st.sampled_from(["", "not "]), st.sampled_from(["safer", "riskier"]), st.text("AB .?not", max_size=30))
+@given(
+    st.sampled_from(["", "not "]),
+    st.sampled_from(["safer", "riskier"]),
+    st.text("AB .?not", max_size=30),
+)
 def test_a_plain_claim_never_suits_both_futures_whatever_follows(denial, claim, rest):
     reason = f"Future B is {denial}{claim}. {rest}"
     assert contradicts(reason, 0) or contradicts(reason, 1)

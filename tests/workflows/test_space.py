@@ -10,6 +10,7 @@ import pytest
 from gradio_client import Client, handle_file
 from huggingface_hub import RepoCard, constants
 
+from cosmos_demo.catalog.generators import GENERATORS
 from cosmos_demo.cli import main
 from tests.support.app_process import app_process
 from tests.support.scripted_server import Reply
@@ -72,6 +73,8 @@ def test_the_wheel_stages_a_space_that_starts_from_its_folder_alone(tmp_path, sc
         clip = space / "cosmos_demo/assets/examples/impossible.mp4"
         assert client.predict(handle_file(clip), "Hm?", api_name="/ask")["answer"] == "Fine."
         assert client.predict("A red ball.", api_name="/generate")[1]["model"] == "pocket"
+        for folder in (model.folder for model in GENERATORS.values() if model.folder):
+            assert (space / "cosmos_demo/assets" / folder.name / "model_index.json").exists()
         client.close()
 
 

@@ -77,8 +77,8 @@ class Starts:
                     return Start(last, "Where it started from", frames=entry.start())
                 for clip in filter(None, [entry.source, *entry.control_files.values()]):
                     return Start(clip, "The clip that it restyled")
-            elif idea := restyle.IDEAS.get(str(message.get("idea"))):
-                return Start(EXAMPLES / idea[0], idea[0])
+            elif example := restyle.IDEAS.get(str(message.get("idea"))):
+                return Start(EXAMPLES / example[0], example[0])
             elif "idea" in message:
                 model = app.manager.generator(app.generators.allowed(Form(message).model()))
                 for idea in model.capabilities.ideas:

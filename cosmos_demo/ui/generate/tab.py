@@ -75,7 +75,14 @@ def add_generate_tab(app: App) -> GenerateTab:
     page = widget(
         "generate",
         {},
-        also=("tab_storage", "feed", "generate_form", "generate_results", "generate_drive", *DRIVE_SCRIPTS),
+        also=(
+            "tab_storage",
+            "feed",
+            "generate_form",
+            "generate_results",
+            "generate_drive",
+            *DRIVE_SCRIPTS,
+        ),
         driveMarkup=drive_markup(),
         server_functions=list(map(page_call, calls)),
         modes=[

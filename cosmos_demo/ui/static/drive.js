@@ -12,7 +12,13 @@ function driveIn(root, host) {
   const BUSY = "One thing at a time: wait for this to end, or press Stop.";
   const KEYS = { arrowup: "ahead", arrowleft: "left", arrowright: "right", arrowdown: "reverse" };
   Object.assign(KEYS, { w: "ahead", a: "left", d: "right", s: "reverse" });
-  const DOING = { ahead: "go ahead", left: "turn left", right: "turn right", reverse: "reverse", path: "follow this path" };
+  const DOING = {
+    ahead: "go ahead",
+    left: "turn left",
+    right: "turn right",
+    reverse: "reverse",
+    path: "follow this path",
+  };
   const stage = driveStage(own("drive-stage"), { goTo, canDraw: canSteer, follow: (path) => steer({ path }) });
   const drawMap = driveMap(own("drive-map").lastChild, goTo);
   let [driver, drive, running, pages, asked] = [null, null, null, 1, 0];
@@ -62,7 +68,11 @@ function driveIn(root, host) {
   const current = () => drive?.futures.find(({ id }) => id === drive.at);
 
   function story() {
-    if (running?.action === "move") return ["Imagining…", running.move ? `What happens if you ${DOING[running.move]}?` : "Another of your pages is driving."];
+    if (running?.action === "move")
+      return [
+        "Imagining…",
+        running.move ? `What happens if you ${DOING[running.move]}?` : "Another of your pages is driving.",
+      ];
     if (running?.action === "judge") return ["Which is safer?", "The reasoner is watching both."];
     if (driver?.canDrive === false) return ["Pick a model to drive", ""];
     if (!drive?.at) return ["Where to?", "Press an arrow, or draw a path on the picture. The model imagines the rest."];

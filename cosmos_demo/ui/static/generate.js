@@ -80,7 +80,8 @@ async function start(action, more = {}) {
   if (![...WRITERS, ...DRIVES].includes(action)) results.watch();
   const fields = DRIVES.includes(action) ? {} : await form.settled();
   if (run.stopping) return end(run, { stopped: true });
-  if (!fields) return end(run, { error: { problem: "The file did not open, so nothing began.", remedy: "Add another." } });
+  if (!fields)
+    return end(run, { error: { problem: "The file did not open, so nothing began.", remedy: "Add another." } });
   run.sentAt = Date.now();
   keep();
   trigger("submit", { tab: kept.tab, run: run.id, action, fields, ...more });

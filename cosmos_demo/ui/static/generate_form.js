@@ -89,7 +89,8 @@ function generateForm({ kept, keep, call, insist, drawTiles, start, isFree }) {
       ? "Describe the same scene as it should look: in rain, at night…"
       : "Describe what you would like to see…";
     const [headline, lead] = isRestyling() ? props.restyle.invitation : props.invitation;
-    for (const [name, text] of Object.entries({ headline, lead })) if (mediaPanel()) setText(part(name, mediaPanel()), text);
+    for (const [name, text] of Object.entries({ headline, lead }))
+      if (mediaPanel()) setText(part(name, mediaPanel()), text);
     showField("frames", mode().video);
     showField("sound", choices.sound && !isRestyling());
   }
@@ -135,8 +136,7 @@ function generateForm({ kept, keep, call, insist, drawTiles, start, isFree }) {
     if (!isFree()) return;
     // The user's own words stay. One model's examples mean little to the other.
     const typed = field.prompt.value.trim();
-    if (!typed || choices.ideas?.concat(choices.restyleIdeas).some((idea) => idea.prompt === typed))
-      suggest(prompt);
+    if (!typed || choices.ideas?.concat(choices.restyleIdeas).some((idea) => idea.prompt === typed)) suggest(prompt);
     fill({ ...fields, takes: "" });
     form.dispatchEvent(new Event("edited"));
     if (starts) start("generate");

@@ -35,7 +35,7 @@ class Move(NamedTuple):
 
 def judge(frames: Sequence[np.ndarray] | np.ndarray) -> Move:
     """For 4k+1 frames of bytes."""
-    grey = np.mean(frames, axis=3, dtype=np.float32)
+    grey = np.asarray(frames, np.float32).mean(3)
     phases = np.unwrap([_stripe_phase(frame) for frame in grey])
     pixels = sum(_sky_shift(*pair) for pair in pairwise(grey[::_FRAMES_APART]))
     return Move(float(phases[-1] - phases[0]) * STRIPE / math.pi, pixels * 360 / PANORAMA)

@@ -106,7 +106,7 @@ def _backdrop(palette: Palette) -> Image.Image:
                 pen.polygon(palette.snow, (x, top), (x + cap, foot), (x, foot + 4), (x - cap, foot))
     xs = np.arange(width + 1)
     ys = SKYLINE - 9 - 5 * np.sin(xs * math.tau * 4 / PANORAMA)
-    pen.polygon(palette.hill, (0, SKYLINE), *zip(xs, ys, strict=True), (width, SKYLINE))
+    pen.polygon(palette.hill, (0, SKYLINE), *zip(xs.tolist(), ys, strict=True), (width, SKYLINE))
     pen.box(palette.grass, 0, SKYLINE, width, HEIGHT)
     return picture
 

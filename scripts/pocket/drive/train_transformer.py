@@ -96,7 +96,7 @@ def predict(
     """Velocities for `codes` and `rows`. `is_noisy` is [clip, token]: the frames, then the rows."""
 
     def project(head: nn.Module, features: Tensor) -> Tensor:
-        matrix, bias = (part.weight[AV_DOMAIN] for part in head.children())
+        matrix, bias = (weight[AV_DOMAIN] for weight in head.parameters())
         return features @ matrix.view(features.shape[-1], -1) + bias
 
     frames = codes.shape[1]
