@@ -25,14 +25,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help=".png for an image, .mp4 for a video, or a folder for --jobs",
     )
-    parser.add_argument(
-        "--image",
-        "--video",
-        dest="start",
-        type=Path,
-        metavar="FILE",
-        help="a picture or a clip to start from, or a clip to restyle",
-    )
+    start = parser.add_mutually_exclusive_group()
+    for flag, about in (
+        ("--image", "a picture to start from"),
+        ("--video", "a clip to start from, to restyle, or to infer the actions of"),
+    ):
+        start.add_argument(flag, dest="start", type=Path, metavar="FILE", help=about)
     parser.add_argument(
         "--mode", choices=MODES, help="(default: by --out and the file to start from)"
     )

@@ -49,6 +49,9 @@ def settings_from(arguments: argparse.Namespace) -> tuple[dict[str, Any], dict[s
     check_not_a_file("The negative prompt", arguments.negative_prompt or "", remedy)
     flags = vars(arguments).keys() & {each.name for each in fields(GenerateOptions)} - {"prompt"}
     controls = [text.partition("=") for text in arguments.control]
+    for name, equals, file in controls:
+        if equals and not file:
+            raise UserError(f"--control {name}= names no file.", "Put its path after the =.")
     options = {name: getattr(arguments, name) for name in flags} | {
         "mode": named_mode(arguments.mode, arguments.action, has_controls=bool(controls)),
         "size": None if arguments.size is None else parse_size(arguments.size),

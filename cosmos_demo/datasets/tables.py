@@ -32,15 +32,19 @@ def read_json_lines(file: Path) -> Rows:
     for number, line in enumerate(io.StringIO(read_text(file), newline=None), start=1):
         if not line.strip():
             continue
-        cells = None
+        cells, why = None, ""
         try:
-            with suppress(ValueError, RecursionError):
-                cells = json.loads(line, parse_constant=_constant, object_pairs_hook=unique_keys)
+            cells = json.loads(
+                line.rstrip(), parse_constant=_constant, object_pairs_hook=unique_keys
+            )
+        except (ValueError, RecursionError) as error:
+            if isinstance(error, json.JSONDecodeError):
+                why = f" at column {error.colno}: {error.msg}"
         except UserError as error:
             problem = f"Line {number} of {file} cannot be used. {error.problem}"
             raise UserError(problem, error.remedy) from None
         if not isinstance(cells, dict):
-            problem = f"Line {number} of {file} is not a JSON object."
+            problem = f"Line {number} of {file} is not a JSON object{why}."
             raise UserError(problem, "Write one whole object on each line.")
         rows.append((number, cells))
     return rows

@@ -224,6 +224,11 @@ def _from_whole_clips(
         for name, clip in clips.items()
     }
     warnings += [warning for clip in clips.values() for warning in clip.warnings]
+    if mode.action and first.rate and first.rate > 1.05 * fps:
+        warnings.append(
+            f"{first.name} has {first.rate:.3g} frames a second. Only {fps:g} of those are used, "
+            "and each action is the motion between two of them."
+        )
     warnings += [
         f"{clip.name} is {shown_size(clip.size)} and {first.name} is {shown_size(first.size)}, "
         "so they may not line up once both are cropped."

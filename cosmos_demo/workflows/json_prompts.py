@@ -13,7 +13,12 @@ _TIMING = ("duration", "fps")
 # Fields that a job has and no caption does.
 _JOB_FIELDS = {"model_mode", "prompt_path", "vision_path", "action_path", "negative_prompt_file"}
 # Fields that make a job of a text in which "prompt" is a key too.
-_JOB_SETTINGS = {"name", "negative_prompt", "num_frames", "num_steps", "resolution", "seed"}
+_JOB_SETTINGS = {
+    *("name", "negative_prompt", "num_frames", "num_steps", "num_outputs", "seed", "extra"),
+    *("resolution", "aspect_ratio", "fps", "guidance", "shift", "enable_sound"),
+}
+# A job that needs no other field to be one: in a list, or as one of several documents.
+_LISTED_JOB = re.compile(r"""^ *[-\[{][-\[{\s]{0,40}["']?prompt["']? *:""", re.MULTILINE)
 # A key as YAML has it, at the start of a line, or as JSON has it.
 _KEY = re.compile(r"""^[ \t'-]*(\w+)'?[ \t]*:|"(\w+)"[ \t]*:""", re.MULTILINE)
 
@@ -29,6 +34,7 @@ def refuse_a_job_file(prompt: str) -> None:
     else:
         keys = {bare or quoted for bare, quoted in _KEY.findall(prompt)}
         found = keys & (_JOB_FIELDS | _JOB_SETTINGS if "prompt" in keys else _JOB_FIELDS)
+        found = found or ({"prompt"} if _LISTED_JOB.search(prompt) else set())
     if found:
         raise UserError(
             f"This is a job file and not a prompt: it has the field {min(found)!r}.",

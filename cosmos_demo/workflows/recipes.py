@@ -69,6 +69,8 @@ class GenerateOptions:
 
     def __post_init__(self) -> None:
         mode = mode_named(self.mode)
+        # First, since someone who forgot to choose an action mode has no prompt either.
+        self._refuse_other_modes_settings(mode)
         if not (self.prompt.strip() or mode.action):
             raise UserError("The prompt is empty.", "Describe what you would like to see.")
         check_length("The prompt", self.prompt)
@@ -101,16 +103,18 @@ class GenerateOptions:
             raise UserError("An image has no sound.", "Ask for a video, or turn sound off.")
         self._check_modes_own(mode)
 
-    def _check_modes_own(self, mode: Mode) -> None:
+    def _refuse_other_modes_settings(self, mode: Mode) -> None:
         for names, applies, modes in (
-            (("domain", "view", "tier"), mode.action, "the action modes"),
-            (_TRANSFER_SETTINGS, mode.controlled, "the transfer mode"),
-            (("chunk",), mode.chunked, "the action and transfer modes"),
+            (("domain", "view", "tier"), mode.action, "an action: forward, inverse or policy"),
+            (_TRANSFER_SETTINGS, mode.controlled, "a transfer, with a control"),
+            (("chunk",), mode.chunked, "an action or a transfer"),
         ):
             for name in () if applies else names:
                 if getattr(self, name) not in (None, ()):
                     problem = f"The {mode.name} mode takes no {name.replace('_', ' ')}."
-                    raise UserError(problem, f"Leave that out: it is for {modes}.")
+                    raise UserError(problem, f"Leave that out, or choose {modes}.")
+
+    def _check_modes_own(self, mode: Mode) -> None:
         check_range("The chunk", self.chunk, FRAME_STEP, 1000, whole=True)
         if self.chunk and (over := self.chunk % FRAME_STEP):
             raise UserError(
@@ -270,7 +274,7 @@ def _check_frames(recipe: Recipe, model: Generator) -> None:
     if frames > most:
         problem = f"{model.name} cannot make {frames:,} frames at {shown_size(size)}."
         limit = f"a chunk of at most {most - 1}" if recipe.chunk else f"at most {most}"
-        raise UserError(problem, f"Ask for {limit}.")
+        raise UserError(problem, f"Ask for {limit if most > 1 else 'a smaller size, or an image'}.")
     if frames % FRAME_STEP != 1:
         below = frames - (frames - 1) % FRAME_STEP
         near = sorted({max(fewest, count) for count in (below, below + FRAME_STEP)})

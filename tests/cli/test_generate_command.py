@@ -50,6 +50,12 @@ def test_a_job_file_is_refused_by_its_path_and_by_its_text(generate, tmp_path):
         assert (status, message in err) == (1, True)
 
 
+def test_a_picture_is_not_dropped_for_a_clip(generate, capsys):
+    with pytest.raises(SystemExit):
+        generate("Rain.", "--image", "look.png", "--video", "a.mp4", "--out", "b.mp4")
+    assert "--video: not allowed with argument --image" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_prompt_file_is_read_as_editors_save_it(generate, tmp_path, encoding):
     (tmp_path / "prompt.json").write_bytes('{\r\n"a": "red é"\r\n}\r\n'.encode(encoding))
@@ -69,6 +75,7 @@ def test_a_prompt_file_is_read_as_editors_save_it(generate, tmp_path, encoding):
         (["--out", "a.png", "--size", "100x100"], "multiples of 16"),
         (["--out", "a.png", "--negative-prompt", "old.mp4"], "is the path of a file"),
         (["--out", "a.png", "--tensor-cores", "fp8"], "CPU has no FP8 tensor cores"),
+        (["--out", "a.mp4", "--video", "old.mp4", "--control", "edge="], "names no file"),
         (["--out", "a.png", "--size", "big"], "not a size"),
         (["--out", "old.mp4/a.png"], "Nothing can be written"),
         (["--out", "a.png", "--backend", "torch"], "which has fake-quant NVFP4"),

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import cosmos_demo
 from cosmos_demo.actions import steering_rows, top_view
 from cosmos_demo.catalog.actions import CANVASES, DOMAINS, canvas_for
-from cosmos_demo.catalog.generators import EDGE_DENSE, NANO_DENSE, NANO_NVFP4
+from cosmos_demo.catalog.generators import EDGE_DENSE, NANO_DENSE, NANO_NVFP4, SUPER_DENSE
 from cosmos_demo.cli import main
 from cosmos_demo.errors import Stopped, UserError
 from cosmos_demo.media import read_clip, write_mp4
@@ -74,9 +74,14 @@ def prepared(mode, model=NANO_DENSE, profile=LOCAL, **given):
         ("policy", {"sound": True}, "makes no sound"),
         ("policy", {"size": (640, 480), "tier": 256}, "does not fit on tier 256"),
         ("policy", {"model": EDGE_DENSE, "tier": 720}, "too large for Cosmos3-Edge"),
+        (
+            "video",
+            {"start": (), "domain": None, "model": SUPER_DENSE, "size": (1024, 1024)},
+            "smaller",
+        ),
         ("policy", {"frames": 541, "profile": SPACE}, "limit of 481"),
         ("policy", {"controls": ("edge",)}, "policy mode takes no controls"),
-        ("video", {"start": ()}, "video mode takes no domain"),
+        ("video", {"start": (), "prompt": ""}, "video mode takes no domain.*choose an action"),
         ("inverse", {"start": shades(1)}, "needs a clip"),
         ("inverse", {"start": shades(30)}, "30 frames .* set the chunk to 28"),
         ("transfer", {"controls": ()}, "needs a control"),
@@ -142,7 +147,7 @@ def test_a_picture_keeps_its_shape_and_always_fits_its_canvas():
     [
         ("policy", {}, [0], "first frame"),
         ("policy", {"until": 0.5}, [5], ""),
-        ("inverse", {"source_fps": 30, "chunk": 4}, [0, 3, 6, 9, 12, 15], ""),
+        ("inverse", {"source_fps": 30, "chunk": 4}, [0, 3, 6, 9, 12, 15], "Only 10 of"),
         ("inverse", {"source_fps": 5, "chunk": 4, "frames": 5}, [0, 0, 1, 1, 2], "some repeat"),
         ("transfer", {"since": 0.3, "until": 0.9}, [3, 4, 5, 6, 7, 8], ""),
         ("transfer", {"source_fps": 59.94, "frames": 4}, [0, 2, 4, 6], ""),

@@ -154,6 +154,10 @@ def test_a_result_of_the_first_release_repeats_with_the_prompt_that_it_had(promp
         '[{"prompt": "a kite", "num_frames": 49}]',
         "# A job\nname: kite\nprompt: >\n  a kite\n",
         "'name' : kite\n'prompt' : a kite\n",
+        '[\n  {\n    "prompt": "a kite"\n  }\n]',
+        "- prompt: a kite\n- prompt: a boat\n",
+        "prompt: a kite\n---\nprompt: a boat\n",
+        "prompt: a kite\nfps: 16\n",
         "- model_mode: image2video\r\n  vision_path: a.jpg\r\n",
     ],
 )

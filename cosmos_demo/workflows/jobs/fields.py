@@ -7,7 +7,15 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    TypeAdapter,
+    ValidationError,
+)
 
 from cosmos_demo.catalog.controls import CONTROLS
 from cosmos_demo.errors import UserError
@@ -23,6 +31,8 @@ MODE_NAMES = {
     "wam": "policy",
     "policy": "policy",
 }
+# For each field of text, the one that names a file of it instead.
+TEXT_FILES = {"prompt": "prompt_path", "negative_prompt": "negative_prompt_file"}
 _MOST_OUTPUTS = 1000
 # The app always works as if these fields had these values.
 _FIXED: dict[str, Any] = {
@@ -93,7 +103,7 @@ class _Fields(BaseModel):
 
 class Control(_Fields):
     control_path: Place | None = None
-    weight: Number | None = None
+    weight: Annotated[Number, Field(gt=0)] | None = None
 
 
 class EdgeControl(Control):
@@ -180,12 +190,20 @@ def _refusals(given: Mapping[str, Any]) -> Iterator[str]:
     for key, value in given.items():
         if key in _REFUSED and value != "":
             yield f"The app cannot honour {key}. {_REFUSED[key]}"
-        elif key in _FIXED and value != _FIXED[key]:
+        elif key in _FIXED and not _means(value, _FIXED[key]):
             usual = json.dumps(_FIXED[key])
             yield f"The app cannot honour {key} unless it is {usual}."
-    for text, path in (("prompt", "prompt_path"), ("negative_prompt", "negative_prompt_file")):
+    for text, path in TEXT_FILES.items():
         if text in given and path in given:
             yield f"It has both {text} and {path}. Keep one."
+
+
+def _means(written: Any, value: object) -> bool:
+    """YAML's False and no come as text, which the other fields take too."""
+    try:
+        return bool(TypeAdapter(type(value)).validate_python(written) == value)
+    except ValidationError:
+        return False
 
 
 def _explain(error: Mapping[str, Any]) -> str:

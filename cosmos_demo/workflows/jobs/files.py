@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import string
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -13,12 +14,14 @@ from typing import Any
 
 import yaml
 
+from cosmos_demo.catalog.controls import CONTROLS
 from cosmos_demo.datasets.tables import read_json_lines, read_text, unique_keys
 from cosmos_demo.errors import UserError
 from cosmos_demo.workflows.checks import well_formed
 from cosmos_demo.workflows.json_prompts import refuse_a_job_file
 
 _LONGEST_WORDING = 48
+_USUAL_YAML_REMEDY = "Indent with spaces, and put quotes around text that has a colon or a #."
 
 
 @dataclass(frozen=True)
@@ -94,11 +97,17 @@ def _prompt_lines(file: Path) -> list[WrittenJob]:
     except UserError:
         problem = f"{file} holds jobs with fields, and not a prompt on each line."
         raise UserError(problem, "End its name in .json, .jsonl or .yaml.") from None
-    return [
-        _prompt_job(line, f"line {number} of {file}", file.parent, seen)
-        for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1)
-        if line.strip() and not re.match(r"\s*#+(\s|$)", line)
-    ]
+    jobs = []
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
+        if not line.strip() or re.match(r"\s*#+(\s|$)", line):
+            continue
+        if not line.strip(string.punctuation + string.whitespace):
+            raise UserError(
+                f"Line {number} of {file} is only {line.strip()[:20]!r}, which is no prompt.",
+                "Write each prompt on one line, even one in JSON, and begin a comment with “# ”.",
+            )
+        jobs.append(_prompt_job(line, f"line {number} of {file}", file.parent, seen))
+    return jobs
 
 
 def _json(file: Path) -> list[Any]:
@@ -125,7 +134,7 @@ def _yaml(file: Path) -> list[Any]:
         place = f" at line {mark.line + 1}" if mark else ""
         raise UserError(
             f"{file} cannot be read as YAML{place}: {getattr(error, 'problem', None) or error}.",
-            "Indent with spaces, and put quotes around text that has a colon or a #.",
+            getattr(error, "note", None) or _USUAL_YAML_REMEDY,
         ) from None
 
 
@@ -144,8 +153,12 @@ class _Loader(yaml.SafeLoader):
         node, seen = super().compose_mapping_node(anchor), set()
         for key, value in node.value:
             if key.value in seen:
-                raise _mistake(f"{key.value} is given twice", key)
+                raise _mistake(f"{key.value} is given twice", key, "Keep one of the two.")
             seen.add(key.value)
+            # Nothing means null, which would turn off the control that it was meant to ask for.
+            if key.value in CONTROLS and value.value == "":
+                remedy = f"Write “{key.value}: {{}}” to use that control, or remove it."
+                raise _mistake(f"{key.value} has nothing after it", key, remedy)
             # Unquoted text ends at " #", so "Bay #3 at night" would be generated as "Bay".
             unquoted = isinstance(value, yaml.ScalarNode) and value.style is None
             if unquoted and (
@@ -161,8 +174,8 @@ class _Loader(yaml.SafeLoader):
         return node.value
 
 
-def _mistake(problem: str, node: yaml.Node) -> yaml.YAMLError:
-    return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+def _mistake(problem: str, node: yaml.Node, remedy: str | None = None) -> yaml.YAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark, note=remedy)
 
 
 for _kind in ("bool", "int", "float", "timestamp"):

@@ -22,9 +22,10 @@ from cosmos_demo.errors import UserError
 from cosmos_demo.recipe import Recipe
 from cosmos_demo.results.job_folder import JobFolder
 from cosmos_demo.run import RunContext
+from cosmos_demo.workflows.checks import check_not_a_file
 from cosmos_demo.workflows.generate import GenerateRequest, GenerateWorkflow
 from cosmos_demo.workflows.jobs.downloads import download, is_address
-from cosmos_demo.workflows.jobs.fields import JobFields, parse_fields
+from cosmos_demo.workflows.jobs.fields import TEXT_FILES, JobFields, parse_fields
 from cosmos_demo.workflows.jobs.files import WrittenJob
 from cosmos_demo.workflows.jobs.requests import Common, RequestMaker
 from cosmos_demo.workflows.recipes import SEEDS
@@ -112,6 +113,9 @@ class Planner:
         names = [stem] if count == 1 else [f"{stem}-{number + 1}" for number in range(count)]
         for name in names:
             self._claim(name, written.title)
+        for text, path in TEXT_FILES.items():
+            beside = str(written.folder / (getattr(fields, text) or ""))
+            check_not_a_file(f"Its {text}", beside, f"Give it as a job's {path}.")
         maker = RequestMaker(fields, common, self._model, partial(self._locate, written.folder))
         request = maker.make()
         options, mode = request.options, MODES[request.options.mode]

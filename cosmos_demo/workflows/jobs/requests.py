@@ -17,7 +17,7 @@ from cosmos_demo.media.source import Source
 from cosmos_demo.recipe import FRAME_STEP, parse_structured
 from cosmos_demo.workflows.action_recipes import domain_for
 from cosmos_demo.workflows.generate import GenerateRequest
-from cosmos_demo.workflows.jobs.fields import MODE_NAMES, JobFields
+from cosmos_demo.workflows.jobs.fields import MODE_NAMES, TEXT_FILES, JobFields
 from cosmos_demo.workflows.recipes import GenerateOptions, frame_rate
 
 _FOR_VIDEOS = ("frames", "fps", "sound")
@@ -68,12 +68,13 @@ class RequestMaker:
         options = GenerateOptions(**settings)
         request = GenerateRequest(options, **files)
         self._check_prompt_fields(options)
+        for name in ("resolution", "aspect_ratio"):
+            if options.size and getattr(self.fields, name):
+                self.notes.append(f"The size that is given for all jobs replaces {name}.")
         if mode.action:
             options = self._for_actions(options)
         elif self.fields.resolution and not options.size:
             options = replace(options, size=self._size(request))
-        elif self.fields.resolution:
-            self.notes.append("The size that is given for all jobs replaces resolution.")
         if mode.start_frames and not mode.action and "start" not in _given(self.common.request):
             request = replace(request, until=self._until(options))
         return replace(request, options=options)
@@ -154,8 +155,8 @@ class RequestMaker:
         # NVIDIA's framework writes a control guidance of 1 into every job.
         follows_controls = mode.controlled or fields.control_guidance != 1
         return {
-            "prompt": self._text("prompt", "prompt_path") or "",
-            "negative_prompt": self._text("negative_prompt", "negative_prompt_file"),
+            "prompt": self._text("prompt") or "",
+            "negative_prompt": self._text("negative_prompt"),
             "aspect": fields.aspect_ratio
             and "".join(fields.aspect_ratio.split()).replace(",", ":"),
             "frames": frames,
@@ -182,7 +183,8 @@ class RequestMaker:
             )
         return frames + more
 
-    def _text(self, name: str, path_name: str) -> str | None:
+    def _text(self, name: str) -> str | None:
+        path_name = TEXT_FILES[name]
         if not (path := getattr(self.fields, path_name)):
             text: str | None = getattr(self.fields, name)
             return text

@@ -12,6 +12,7 @@ from cosmos_demo.errors import Outage, UserError
 from cosmos_demo.events import Done, Saved
 from cosmos_demo.results import Result, write_result
 from cosmos_demo.results.job_folder import JobFolder, JobRecord, Judgement
+from cosmos_demo.results.writing import SideFiles
 from cosmos_demo.run import RunContext
 from cosmos_demo.units import count_of, format_duration
 from cosmos_demo.workflows.ask import AskWorkflow
@@ -117,8 +118,9 @@ class JobsRun:
         conflicts, folder = Findings(), self._folder
         for job in jobs:
             if (made := folder.read(job.name)) is None:
-                if job.file.exists():
-                    conflicts.add(job.title, f"{job.file} was not made by a job.")
+                files = (job.file, *SideFiles.of(job.file, job.recipe).paths)
+                for file in filter(Path.exists, files):
+                    conflicts.add(job.title, f"{file} was not made by a job.")
             elif not folder.file_of(job.name, made.record.recipe).exists():
                 continue  # A kill came between the two, or the user wants it made again.
             elif difference := _difference(made, job, model):
@@ -262,7 +264,8 @@ class JobsRun:
         found = asdict(made.judgement) if made.judgement else {}
         scores = {key: found[key] for key in found if key not in ("model", "critique")}
         own = row | about | {"miniature": made.record.miniature} | scores
-        taken = {key.casefold() for key in own}
+        # `batch` would look only between a start and an end.
+        taken = {*own, "start", "end"}
         clashes = {key for key in job.extra if key.strip().casefold() in taken}
         return own | {"extra_" * (key in clashes) + key: each for key, each in job.extra.items()}
 

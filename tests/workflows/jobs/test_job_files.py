@@ -55,7 +55,11 @@ def test_a_line_keeps_its_name_wherever_it_moves(tmp_path):
         ("a.json", '{"prompt": "a"}\n{"prompt": "b"}', "line 2, column 1.*jsonl"),
         ("a.json", '{"prompt": "a", "prompt": "b"}', "'prompt' twice"),
         ("a.json", "[]", "no jobs"),
-        ("a.jsonl", '{"prompt": "a"}\n{"prompt": ', "Line 2"),
+        ("a.jsonl", '{"prompt": "a"}\n{"prompt": "b",}', "Line 2 .* at column 1[56]"),
+        ("a.yaml", "prompt: a\nedge:\nseed: 1", "line 2: edge has nothing.*edge: {}"),
+        ("a.txt", "- prompt: a\n- prompt: b", "End its name in"),
+        ("a.txt", '[\n "A kite",\n "A boat"\n]', r"Line 1 .* only '\['"),
+        ("a.txt", "A kite\n---\nA boat", "Line 2 .* only '---'"),
         ("a.yaml", "prompt: a\nname: x\nprompt: b", "line 3: prompt is given twice"),
         ("a.yaml", "- prompt: Bay #3 at night", "#3 and what follows"),
         ("a.yaml", "prompt: !!python/name:os.getcwd", "line 1"),
@@ -78,6 +82,7 @@ def test_a_file_that_would_be_misread_is_refused(tmp_path, name, content, words)
         ({"model_mode": "image2image"}, "no model_mode 'image2image'"),
         ({"seed": True, "fps": "fast"}, "fps cannot be 'fast'.*seed cannot be True"),
         ({"edge": {"mask_path": "m"}, "seg": "s.mp4"}, "'edge.mask_path'.*seg cannot be"),
+        ({"edge": {"weight": 0}, "show_input": "Yes"}, "show_input.*edge.weight cannot be 0"),
         ({"prompt": "a", "prompt_path": "b"}, "both prompt and prompt_path"),
         ({"subjects": [], "resolution": {"W": 1}}, "JSON prompt, and not a job"),
         ("A kite", "not a set of fields"),
@@ -88,7 +93,9 @@ def test_each_field_that_cannot_be_honoured_is_named(fields, words):
         parse_fields(fields)
 
 
-def test_the_values_that_change_nothing_are_accepted():
+def test_the_values_that_change_nothing_are_accepted(tmp_path):
+    [job] = read(tmp_path, "a.yaml", "normalize_cfg: False\nshow_input: no\nedge: null\nblur: {}")
+    assert list(parse_fields(job.fields).controls) == ["blur"]
     usual = {"guidance_interval": None, "normalize_cfg": False, "num_conditional_frames": 1}
     assert parse_fields(usual | {"model": "", "resolution": 480}) == JobFields(resolution="480")
 

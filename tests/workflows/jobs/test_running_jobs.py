@@ -71,6 +71,7 @@ def test_every_job_is_checked_before_any_work_or_download(omni):
         {"prompt": "a", "domain_name": "av"},
         {"prompt": "a", "edge": {"control_path": "ramp.mp4"}},
         {"prompt": "a", "negative_metadata_mode": "same"},
+        {"prompt": "jobs.jsonl"},
     ]
     write_ramp("ramp.mp4")
     Path("jobs.jsonl").write_text("\n".join(map(json.dumps, jobs)))
@@ -85,6 +86,7 @@ def test_every_job_is_checked_before_any_work_or_download(omni):
         "Line 9 of jobs.jsonl: The video mode has no use for domain_name",
         "Line 10 of jobs.jsonl: The transfer mode cannot run on a generator server",
         "Line 11 of jobs.jsonl: For this job, the app cannot honour that negative_metadata_mode",
+        "Line 12 of jobs.jsonl: Its prompt “jobs.jsonl” is the path of a file",
     ]
     lines = str(refusal.value).split("\n  ")[1:]
     assert [line[: len(start)] for line, start in zip(lines, expected, strict=True)] == expected
@@ -172,6 +174,18 @@ def test_a_result_is_made_once_and_never_replaced(omni):
     assert len(prompts_sent(omni)) == 4
 
 
+def test_a_users_file_is_not_replaced_by_one_that_goes_beside_a_result():
+    write_ramp("a.control-edge.mp4")
+    job = {"name": "a", "prompt": "A ball.", "vision_path": "a.control-edge.mp4", "edge": {}}
+    with pytest.raises(UserError, match=r"a.control-edge.mp4 was not made by a job"):
+        cosmos_demo.generate_jobs(job, out=".", model="pocket")
+
+
+def test_a_size_for_all_jobs_says_what_it_replaces(omni):
+    done = on_server(omni, {"prompt": "a", "aspect_ratio": "16,9"})
+    assert any("replaces aspect_ratio" in note for note in done.notes)
+
+
 def test_the_judges_scores_are_stored_and_batch_reads_those_kept(omni, scripted):
     scores, judge = {"good": (5, 4), "even": (4, 3), "poor": (1, 2), "mute": ("", "")}, scripted()
 
@@ -180,7 +194,9 @@ def test_the_judges_scores_are_stored_and_batch_reads_those_kept(omni, scripted)
         return [f"Physics: {physics}\nPrompt: {following}"]
 
     judge.chat(critique)
-    jobs = [job | {"extra": {"weather": "rain", "File": 1}} for job in named(*scores)]
+    jobs = [
+        job | {"extra": {"weather": "rain", "File": 1, "start": "dawn"}} for job in named(*scores)
+    ]
     done = on_server(omni, jobs, keep_above=3.5, reasoner_server=judge.url)
     assert [job.score for job in done.jobs] == [4.5, 3.5, 1.5, None]
     assert done.kept == [Path("out/good.png")]
