@@ -104,7 +104,8 @@ def new_mp4(path: Path) -> Iterator[OutputContainer]:
 def _add_h264_stream(
     output: OutputContainer, sample: np.ndarray, options: dict[str, str]
 ) -> av.VideoStream:
-    stream = output.add_stream("libx264", options=options)
+    # Without this, x264 may encode the same frames differently each time, as seen with AVX-512.
+    stream = output.add_stream("libx264", options=options | {"x264-params": "cpu-independent=1"})
     stream.height, stream.width = (max(2, side - side % 2) for side in sample.shape[:2])
     codec = stream.codec_context
     codec.pix_fmt = "yuv420p"
