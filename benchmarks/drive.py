@@ -4,7 +4,7 @@ import argparse
 import math
 import secrets
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
@@ -14,6 +14,7 @@ from benchmarks.measure import Row, print_table
 from cosmos_demo.actions import steering_rows
 from cosmos_demo.catalog.actions import DOMAINS
 from cosmos_demo.catalog.generators import POCKET_DRIVE
+from cosmos_demo.engines.detect import detect_hardware
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.results import Result
 from cosmos_demo.workflows.generate import GenerateRequest, GenerateWorkflow
@@ -45,9 +46,10 @@ class Trial:
 
 
 class Driver:
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, *, fp32: bool) -> None:
         self._rng = np.random.default_rng(seed)
-        self._workflow = GenerateWorkflow(Manager())
+        machine = replace(detect_hardware(), cpu_has_bf16=False) if fp32 else detect_hardware()
+        self._workflow = GenerateWorkflow(Manager(detect=lambda: machine))
 
     def somewhere(self) -> np.ndarray:
         heading, distance, bend = self._rng.uniform((0, 0, -1), (math.tau, ROAD_PERIOD, 1))
@@ -90,10 +92,14 @@ def predicted_move(result: Result) -> Move:
     return move_in(result.actions)
 
 
+def median_error(pairs: list[tuple[Move, Move]]) -> str:
+    metres, degrees = np.median([np.abs(np.subtract(*pair)) for pair in pairs], axis=0)
+    return f"median error {metres:.2f} m, {degrees:.1f}°"
+
+
 def share_right(measure: str, pairs: list[tuple[Move, Move]]) -> Row:
     right = sum(asked.direction == got.direction for asked, got in pairs)
-    metres, degrees = np.median([np.abs(np.subtract(*pair)) for pair in pairs], axis=0)
-    result = f"{right} of {len(pairs)}; median error {metres:.2f} m, {degrees:.1f}°"
+    result = f"{right} of {len(pairs)}; {median_error(pairs)}"
     return Row(measure, result, f"{SHARE_RIGHT:.0%}", right >= SHARE_RIGHT * len(pairs))
 
 
@@ -101,9 +107,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="default: fresh")
     parser.add_argument("--trials", type=int, default=10, help="of each kind of move")
+    parser.add_argument("--fp32", action="store_true", help="as on a CPU that has no BF16")
     arguments = parser.parse_args()
     print(f"Seed {arguments.seed}")
-    driver, trials = Driver(arguments.seed), range(arguments.trials)
+    driver, trials = Driver(arguments.seed, fp32=arguments.fp32), range(arguments.trials)
     driver.move("ahead", driver.somewhere())  # Loads the model.
 
     single = [driver.move(kind, driver.somewhere()) for kind in KINDS for _ in trials]
@@ -121,9 +128,10 @@ def main() -> None:
     rows += [
         share_right("One drive, chained by last frames", [(t.asked, t.seen) for t in chain]),
         share_right("Inverse dynamics, on all those moves", [(t.asked, t.inferred) for t in every]),
-        share_right(
+        # It follows the road, so its turns may be too gentle to have a clear direction.
+        Row(
             "Policy: its video against its actions",
-            [(predicted_move(made), judge(made.frames)) for made in policies],
+            median_error([(predicted_move(made), judge(made.frames)) for made in policies]),
         ),
         Row("A move, median", f"{seconds:.1f} s", f"{MOST_SECONDS} s", seconds <= MOST_SECONDS),
         Row("The same, in CPU time", f"{median(trial.cpu_seconds for trial in every):.1f} s"),

@@ -9,13 +9,16 @@ from PIL import Image
 import cosmos_demo
 from cosmos_demo import Session, UserError
 from cosmos_demo.cli import main
+from cosmos_demo.engines.detect import detect_hardware
 from cosmos_demo.examples import EXAMPLES
 
 QUICK = {"size": (32, 32), "steps": 1, "seed": 1}
 
 
 @pytest.mark.slow
-def test_it_makes_what_the_command_makes_and_prints_nothing(capfd):
+def test_it_makes_what_the_command_makes_and_prints_nothing(capfd, monkeypatch):
+    # The command computes in BF16 if this CPU has it.
+    monkeypatch.setattr("cosmos_demo.api.session.detect_hardware", detect_hardware)
     result = cosmos_demo.generate("A red cat.", out="a.png", model="pocket", seed=7, steps=2)
     assert capfd.readouterr() == ("", "")
     assert (result.file, result.seed, result.miniature) == (Path("a.png"), 7, True)

@@ -100,6 +100,7 @@ def scheduler(scripted, tmp_path):
 def test_models_load_on_the_emulated_gpu_and_are_packed_at_launch(scheduler, reasoner):
     script = """
 import sys
+from cosmos_demo.catalog.generators import POCKET_DRIVE
 from cosmos_demo.engines.manager import Manager
 from cosmos_demo.settings import Settings
 from cosmos_demo.ui.server import running_app
@@ -107,7 +108,7 @@ from cosmos_demo.workflows.status import machine_status
 manager = Manager()
 with running_app(Settings(model=sys.argv[1], generator="pocket", browser=False), manager):
     import spaces.zero.torch
-    rows = machine_status(manager, [], None, (sys.argv[1], "pocket")).models.values()
+    rows = machine_status(manager, [POCKET_DRIVE], None, (sys.argv[1], "pocket")).models.values()
     print([(row.label, row.loaded) for row in rows], spaces.zero.torch.size())
 """
     command = [sys.executable, "-c", script, reasoner("cosmos3_edge")]
@@ -115,7 +116,8 @@ with running_app(Settings(model=sys.argv[1], generator="pocket", browser=False),
         command, env=os.environ | scheduler.variables, capture_output=True, text=True
     )
     models, _, packed = run.stdout.strip().rpartition(" ")
-    assert models.endswith("[('torch BF16', True), ('fake-quant NVFP4', True)]"), run.stderr
+    loaded = [("fake-quant NVFP4", True), ("torch BF16", True), ("torch BF16", True)]
+    assert models.endswith(str(loaded)), run.stderr
     assert int(packed) > 10**6
     assert "Triton" not in run.stderr  # Its check would fail here, and every worker inherit that.
 

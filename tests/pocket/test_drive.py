@@ -10,12 +10,14 @@ from PIL import Image
 from cosmos_demo.actions import steering_rows
 from cosmos_demo.catalog.actions import DOMAINS
 from cosmos_demo.catalog.generators import POCKET_DRIVE
+from cosmos_demo.engines.manager import Manager
 from cosmos_demo.examples import EXAMPLES
-from cosmos_demo.workflows.generate import GenerateRequest
+from cosmos_demo.workflows.generate import GenerateRequest, GenerateWorkflow
 from cosmos_demo.workflows.recipes import GenerateOptions
 from scripts.pocket.drive.judge import judge, move_in
 from scripts.pocket.drive.render import draw
 from scripts.pocket.drive.world import CHUNK, CRUISE, FPS, REVERSE, TURN
+from tests.support.machines import cpu
 
 pytestmark = pytest.mark.slow
 
@@ -26,12 +28,14 @@ def steer(forward, turn):
     return steering_rows(np.full(CHUNK, forward), turn, DOMAINS["av"])
 
 
-@pytest.fixture
-def run(generate_workflow):
+@pytest.fixture(params=[False, True], ids=["fp32", "bf16"])
+def run(request):
+    workflow = GenerateWorkflow(Manager(detect=lambda: cpu(bf16=request.param)))
+
     def run(mode, start, rows=None):
         results, options = [], GenerateOptions("", mode, seed=3)
         request = GenerateRequest(options, POCKET_DRIVE.id, start, actions=rows)
-        list(generate_workflow.generate(request, results.append))
+        list(workflow.generate(request, results.append))
         return results[0]
 
     return run

@@ -80,16 +80,17 @@ def test_a_visitor_cannot_name_an_address_or_a_path(shared_url, scripted, video)
 
 def test_an_address_is_also_refused_by_a_control_that_gradio_has_rebuilt(shared_url, scripted):
     events = httpx2.get(f"{shared_url}config").json()["dependencies"]
-    index = next(each["id"] for each in events if each["api_name"] == "offer_model")
+    indexes = {each["api_name"]: each["id"] for each in events}
 
-    def choose_model(value):
-        call = {"data": [value], "fn_index": index, "session_hash": "rebuilt"}
+    def send(name, *values):
+        call = {"data": values, "fn_index": indexes[name], "session_hash": "rebuilt"}
         httpx2.post(f"{shared_url}gradio_api/queue/join", json=call, timeout=60)
         return httpx2.get(f"{shared_url}gradio_api/queue/data?session_hash=rebuilt", timeout=60)
 
-    for _ in range(2):  # The second reply leaves the menu as it is, which Gradio does with a copy.
-        assert '"success":true' in choose_model(None).text
-    assert "does not fetch addresses" in choose_model(handle_file(f"{scripted().url}/a")).text
+    # This reply leaves the menu of models as it is, which Gradio does with a copy.
+    assert '"success":true' in send("restore_settings").text
+    address = handle_file(f"{scripted().url}/a")
+    assert "does not fetch addresses" in send("describe_model", address).text
 
 
 def test_the_app_leaves_the_environment_and_other_gradio_pages_as_they_were(scripted):

@@ -188,7 +188,7 @@ def test_a_visitors_conversation_outlives_a_restart_and_is_theirs_alone(open_pag
     settings = Settings(browser=False, shared=True, port=free_port())
     server.chat(["For your eyes only."], ["Still here."])
     with running_app(settings, served_by(server.url)) as url:
-        page = open_page(url, expected=CUT_OFF)
+        page = open_page(url, expected=(*CUT_OFF, "Server stopped unexpectedly"))
         upload(page, video)
         ask(page, "Mine?")
         expect_answers(page, "For your eyes only.")

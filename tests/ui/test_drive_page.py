@@ -77,7 +77,7 @@ def test_a_visitor_drives_compares_two_futures_and_keeps_the_drive_to_themselves
     server.chat(*([json.dumps({"reason": reason, "safer": f"Future {each}"})] for each in "AB"))
     button(page, "Which is safer?").click()
     arrive(page, "A (left) looks safer")
-    button(page, "A · Left").click()
+    futures.first.click()
     expect(futures.first).to_have_attribute("aria-current", "true")
     page.set_viewport_size(PHONE)
     page.reload()

@@ -64,5 +64,5 @@ def test_every_tab_waits_for_its_server_and_then_runs_on_it(
 
     page.get_by_role("tab", name="Engines").click()
     expect(page.locator(".model .runs", has_text="On a server")).to_have_count(2)
-    expect(page.locator(".model .title", has_text="Pocket")).to_contain_text("loaded")
+    expect(page.locator(".model .title", has_text="Pocket").first).to_contain_text("loaded")
     assert "sk-secret" not in page.content() + page.request.get(f"{page.url}config").text()

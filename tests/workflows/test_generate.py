@@ -58,4 +58,4 @@ def test_the_miniature_knows_its_listed_words_and_names_those_that_it_does_not(g
 def test_every_example_has_its_files(model):
     for idea in model.capabilities.ideas:
         assert all((EXAMPLES / name).is_file() for name in (idea.picture, idea.start) if name)
-        assert bool(idea.start) == (idea.mode in ("animate", "continue"))
+        assert bool(idea.start) == (idea.mode in ("animate", "continue", "forward"))

@@ -6,7 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cosmos_demo.catalog.generators import EDGE_DENSE, GENERATORS, NANO_NVFP4, POCKET, PRESETS
+from cosmos_demo.catalog.generators import (
+    EDGE_DENSE,
+    GENERATORS,
+    NANO_NVFP4,
+    POCKET,
+    POCKET_DRIVE,
+    PRESETS,
+)
 from cosmos_demo.errors import UserError
 from cosmos_demo.recipe import parse_structured
 from cosmos_demo.workflows.json_prompts import overwritten_fields
@@ -47,6 +54,8 @@ def test_all_that_a_model_offers_is_possible_and_repeats_exactly(model):
         {"size": size, "frames": n} for size in capabilities.sizes for n in capabilities.lengths
     ]
     offers += [{"preset": p, "aspect": a} for p in PRESETS for a in capabilities.tiers[0].sizes]
+    if model is POCKET_DRIVE:
+        offers = [{"mode": mode, "preset": p} for mode in capabilities.modes for p in PRESETS]
     for options in offers:
         made = recipe(model, **options)
         assert recipe_warnings(made, model) == []

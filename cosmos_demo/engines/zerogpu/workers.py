@@ -6,6 +6,7 @@ A worker is a fork, so it has the pool as it was. What it caches may be gone by 
 import logging
 from collections.abc import Generator
 from contextlib import closing
+from itertools import takewhile
 
 import spaces
 
@@ -71,5 +72,7 @@ def _explain(title: str, message: str) -> UserError:
             "This request needs more GPU time than ZeroGPU allows you in one call.",
             "Ask for fewer frames, steps or tokens, or sign in to Hugging Face for a higher limit.",
         )
+    # Its advice ends in a link, and visitors are shown no message that has one.
+    facts = ". ".join(takewhile(lambda sentence: "://" not in sentence, message.split(". ")))
     remedy = "Signing in to Hugging Face gives more." if "quota" in title else "Try again."
-    return UserError(f"{title}: {message}.", remedy)
+    return UserError(f"{title}: {facts}.", remedy)

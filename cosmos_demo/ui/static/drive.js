@@ -100,7 +100,6 @@ function driveIn(root, host) {
     drawMap(drive ?? { steps: [], route: [], at: "" });
     own("drive-credit").hidden = own("save-drive").hidden = !drive?.at;
     own("delete-drive").hidden = !drive?.steps.length;
-    own("delete-drive").textContent = "Delete the drive";
     setText(own("drive-line"), current()?.line);
     setText(own("drive-details"), current()?.details);
     own("again").textContent = running?.stopping ? "Stopping…" : running ? "Stop" : "Replay";
@@ -121,6 +120,7 @@ function driveIn(root, host) {
     const { id, at, beside } = place;
     const reply = await host.call("show_drive", { drive: id, at, beside, pages, ...message });
     if (mine !== asked) return;
+    if (reply.drive?.id !== drive?.id) own("delete-drive").textContent = "Delete the drive";
     if (reply.drive || !isNew) {
       [drive, plays] = [reply.drive, playing];
       moveTo({ id: drive?.id, at: drive?.at, beside: drive?.beside });

@@ -96,7 +96,6 @@ function generateResults({ kept, keep, insist, drawTiles, start, isFree, form, d
       if (view.actions) own("download-actions").href = appUrl(view.actions.url);
       own("download-actions").download = view.actions?.fileName;
     }
-    own("delete").textContent = "Delete";
     setText(part("sentence", ranking), view.ranking?.sentence);
     drawList(part("takes", ranking), view.ranking?.takes ?? [], drawTake);
     gallery.hidden = !listing.tiles.length && !listing.note;
@@ -110,6 +109,8 @@ function generateResults({ kept, keep, insist, drawTiles, start, isFree, form, d
     const mine = ++asked;
     const reply = await insist("show_results", { current: kept.current, pages, ...more });
     if (mine !== asked) return;
+    // A late reply about the same result must not take back the question.
+    if (reply.result?.id !== view.result?.id) own("delete").textContent = "Delete";
     view = reply;
     keep({ current: view.result?.id });
     if (view.error) tell(view);

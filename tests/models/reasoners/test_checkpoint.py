@@ -45,7 +45,7 @@ def delete(name):
     [
         (delete("vision_encoder/model.safetensors"), "vision_encoder/model.safetensors is missing"),
         (delete("model.safetensors.index.json"), "no model.safetensors"),
-        (delete("tokenizer.json"), "Copy these files .*: tokenizer.json"),
+        (delete("tokenizer.json"), "copy each of these .*: tokenizer.json"),
         (delete("config.json"), "no config.json"),
         (write("config.json", b"{"), "config.json cannot be read"),
         (write("tokenizer.json", b"[]"), "processor cannot be read"),
