@@ -1,4 +1,7 @@
-"""Take the manual's pictures from the real app, with this machine's own models."""
+"""Take the manual's pictures from the real app, with this machine's own models.
+
+Set COSMOS_DEMO_MODEL to choose the reasoner in the Ask and Live tabs.
+"""
 
 import os
 import shutil
@@ -44,7 +47,9 @@ def _take(page: Page, name: str, once: str) -> None:
 
 def _local(browser: Browser) -> None:
     example = load_examples()["warehouse"]
-    with _page(browser, Settings(browser=False, camera=str(example.video)), (1440, 900)) as page:
+    model = os.environ.get("COSMOS_DEMO_MODEL")
+    settings = Settings(model=model, browser=False, camera=str(example.video))
+    with _page(browser, settings, (1440, 900)) as page:
         asked = load_examples()["robot_arm"]
         _press(page, asked.title)
         _press(page, asked.questions[1])
@@ -56,6 +61,23 @@ def _local(browser: Browser) -> None:
         page.get_by_role("tab", name="Live").click()
         _press(page, "Is someone waving?")
         _take(page, "live", ".entries li:nth-child(4)")
+
+
+def _drive(browser: Browser) -> None:
+    with _page(browser, Settings(browser=False), (1440, 776)) as page:
+        page.get_by_role("tab", name="Generate").click()
+        _press(page, "Drive")
+        for name, heading in (
+            ("Ahead", "Move 1: ahead"),
+            ("Left", "Move 2: left"),
+            ("Go back", "Move 1: ahead"),
+            ("Right", "Two futures"),
+        ):
+            _press(page, name)
+            page.get_by_role("heading", name=heading).wait_for()
+            page.get_by_role("button", name="Replay").wait_for()
+        page.wait_for_function("document.querySelector('.future video').ended")
+        _take(page, "drive", ".drive .judge")
 
 
 def _space(browser: Browser) -> None:
@@ -82,7 +104,7 @@ def main() -> None:
         os.environ["COSMOS_DEMO_HOME"] = home
         chromium = shutil.which(os.environ.get("CHROMIUM", "chromium"))
         browser = playwright.chromium.launch(executable_path=chromium and Path(chromium))
-        for take in (_local, _space, _kiosk):
+        for take in (_local, _drive, _space, _kiosk):
             take(browser)
 
 

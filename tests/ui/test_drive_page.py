@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from cosmos_demo.catalog.generators import EDGE_DENSE
+from cosmos_demo.catalog.generators import EDGE_DENSE, POCKET_DRIVE
 from cosmos_demo.examples import EXAMPLES
 from cosmos_demo.media import read_clip
 from cosmos_demo.results import Gallery
@@ -25,6 +25,7 @@ from tests.support.page import (
     too_small_to_touch,
 )
 from tests.support.serving import served_by
+from tests.support.waiting import wait_until
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 LAPTOP, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 720}
@@ -35,12 +36,14 @@ def test_a_visitor_drives_compares_two_futures_and_keeps_the_drive_to_themselves
     open_page, start_app, scripted, steps, tmp_path
 ):
     server, gate = scripted(), threading.Event()
-    url = start_app(manager=served_by(server.url), shared=True)
+    manager = served_by(server.url)
+    url = start_app(manager=manager, shared=True)
     page = open_generate(open_page(url, viewport=LAPTOP))
     advice, futures = page.locator(".drive-advice"), page.locator(".future-name")
     button(page, "Drive").click()
     expect(page.locator(".driver-card")).to_contain_text(re.compile("Pocket Drive.*not Cosmos"))
     expect(button(page, "Right")).to_be_in_viewport(ratio=1)
+    wait_until(lambda: POCKET_DRIVE.key in manager.loaded())
 
     # One run at a time, which outlasts a reload.
     steps.before = lambda: gate.wait(90)

@@ -1,5 +1,6 @@
 """What `static/generate_drive.js` asks the app."""
 
+import threading
 from dataclasses import dataclass
 
 import gradio as gr
@@ -20,7 +21,12 @@ class Driving:
     app: App
 
     def offer_driver(self, message: Message, request: gr.Request) -> Message:
-        return driver_view(self.app, self.driver(message))
+        app, driver = self.app, self.driver(message)
+        if driver.model.miniature:
+            # Its libraries take longer to load than a move does, and the visitor is still reading.
+            arguments = (driver.model, app.shutdown.stop_flag())
+            threading.Thread(target=app.manager.preload, args=arguments, name="warm-up").start()
+        return driver_view(app, driver)
 
     def describe_driver(self, message: Message, request: gr.Request) -> Message:
         """Apart from the offer, since this may wait for the Hub."""
