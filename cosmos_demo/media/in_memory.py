@@ -9,6 +9,7 @@ import av
 import numpy as np
 from PIL import Image
 
+from cosmos_demo.media.pixels import to_array
 from cosmos_demo.media.sampling import Size
 from cosmos_demo.media.write import Sound, write_mp4
 
@@ -51,7 +52,7 @@ def read_mp4_bytes(content: bytes) -> tuple[np.ndarray, Sound | None]:
         with av.open(io.BytesIO(content), "r", format="mp4") as file:
             for part in file.decode(*file.streams.video[:1], *file.streams.audio[:1]):
                 if isinstance(part, av.VideoFrame):
-                    frames.append(part.to_ndarray(format="rgb24"))
+                    frames.append(to_array(part))
                 elif isinstance(part, av.AudioFrame):
                     samples += [each.to_ndarray() for each in as_floats.resample(part)]
                     rate = part.sample_rate

@@ -6,6 +6,7 @@ from pathlib import Path
 import av
 import numpy as np
 
+from cosmos_demo.media.pixels import to_array
 from cosmos_demo.storage import atomically
 
 
@@ -25,6 +26,6 @@ def read_frames(path: Path, container: str = "matroska") -> tuple[np.ndarray, ..
     """Every frame of a file that the app wrote. Raises `ValueError` if it cannot be read."""
     try:
         with av.open(f"file:{path}", "r", container) as file:
-            return tuple(frame.to_ndarray(format="rgb24") for frame in file.decode(video=0))
+            return tuple(to_array(frame) for frame in file.decode(video=0))
     except (av.FFmpegError, IndexError) as error:
         raise ValueError("not a video") from error

@@ -4,11 +4,17 @@ from collections.abc import Sequence
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from cosmos_demo.media.colour import is_ordinary_colour
 from cosmos_demo.media.contrast import Contrast, for_high_bits, for_transparency, subsample
 
 _FLOAT_MARKS = ("f16", "f32")
+
+
+def to_array(frame: av.VideoFrame, pixel_format: str = "rgb24") -> np.ndarray:
+    """A frame's own methods leave a scaler's threads behind, on which a later fork hangs."""
+    return VideoReformatter().reformat(frame, format=pixel_format, threads=1).to_ndarray()
 
 
 def has_alpha(frame: av.VideoFrame) -> bool:
@@ -35,13 +41,11 @@ def high_bit_values(frame: av.VideoFrame) -> np.ndarray:
         return rows.reshape(frame.height, -1)[:, : frame.width]
     if frame.format.name.startswith(("gbrpf32", "rgbf32")):
         return frame.to_ndarray()
-    return frame.to_ndarray(format="gbrpf32le" if _is_float(frame) else "rgb48le")
+    return to_array(frame, "gbrpf32le" if _is_float(frame) else "rgb48le")
 
 
 def sample_of(frame: av.VideoFrame) -> np.ndarray:
-    return subsample(
-        frame.to_ndarray(format="rgba") if has_alpha(frame) else high_bit_values(frame)
-    )
+    return subsample(to_array(frame, "rgba") if has_alpha(frame) else high_bit_values(frame))
 
 
 def contrast_of(samples: Sequence[np.ndarray], like: av.VideoFrame) -> Contrast:

@@ -10,7 +10,7 @@ from pathlib import Path
 import av
 import numpy as np
 from av.container import OutputContainer
-from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc
+from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc, VideoReformatter
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
@@ -55,13 +55,17 @@ def write_mp4(
                 packet.duration = lengths.pop(packet.pts)
                 output.mux(packet)
 
+        # The frames' shared scaler would outlive the file, and its threads hang a later fork.
+        scaler = VideoReformatter()
         for start, length, pixels in chain([first], timed):
-            frame = av.VideoFrame.from_ndarray(pixels, "rgb24").reformat(
+            frame = scaler.reformat(
+                av.VideoFrame.from_ndarray(pixels, "rgb24"),
                 stream.width,
                 stream.height,
                 "yuv420p",
                 dst_colorspace="ITU709",
                 dst_color_range=ColorRange.MPEG,
+                threads=1,
             )
             frame.pts, frame.time_base = start, Fraction(1, _TICKS_A_SECOND)
             lengths[start] = length

@@ -86,6 +86,7 @@ def write_video(
                 format=pixel_format,
                 dst_colorspace=matrix,
                 dst_color_range=codec_settings.get("color_range"),
+                threads=1,
             )
             frame.pts, frame.time_base = number + round(start * FPS), Fraction(1, FPS)
             output.mux(stream.encode(frame))

@@ -14,4 +14,6 @@ def killed_at(moment, work):
     fork = multiprocessing.get_context("fork").Process(target=doomed, daemon=True)
     fork.start()
     fork.join(120)
-    assert fork.exitcode == -signal.SIGKILL
+    code = fork.exitcode
+    fork.kill()  # One that hung would keep the whole test run from ending.
+    assert code == -signal.SIGKILL

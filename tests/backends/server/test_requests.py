@@ -148,7 +148,7 @@ def test_nim_2_gets_an_mp4_and_its_rate_or_else_pictures(scripted):
     request = request_to(server)
     with av.open(contents(content_of(request)[0])[0]) as file:
         assert file.streams.video[0].average_rate == 4
-        shades = [frame.to_ndarray(format="rgb24").mean() for frame in file.decode()]
+        shades = [frame.to_ndarray(format="rgb24", threads=1).mean() for frame in file.decode()]
     assert shades == pytest.approx([0, 40, 80, 120, 160, 160], abs=3)
     assert request["media_io_kwargs"] == {"video": {"fps": 4}}
     assert request["mm_processor_kwargs"] == {"do_sample_frames": False}
